@@ -1,0 +1,47 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Account is a user of this machine.
+type Account struct {
+	Name, Home, Shell string
+	UID               int
+}
+
+// CurrentAccount is the user that this process runs as. $HOME, where it is set,
+// beats the system's record.
+func CurrentAccount(ctx context.Context) Account {
+	a := LookupAccount(ctx, os.Getuid())
+	a.Home = cmp.Or(os.Getenv("HOME"), a.Home, "/")
+	a.Shell = cmp.Or(a.Shell, os.Getenv("SHELL"), "/bin/sh")
+	return a
+}
+
+// LookupAccount asks getent, since os/user without cgo misses users from LDAP
+// or SSSD. A user that nothing knows is named by number.
+func LookupAccount(ctx context.Context, uid int) Account {
+	number := strconv.Itoa(uid)
+	out, err := Cmd{Program: "getent", Args: []string{"passwd", number}, Timeout: 5 * time.Second}.Run(ctx)
+	if fields := strings.Split(strings.TrimSpace(out.Stdout), ":"); err == nil && len(fields) == 7 {
+		return Account{Name: fields[0], Home: fields[5], Shell: fields[6], UID: uid}
+	}
+	if u, err := user.LookupId(number); err == nil {
+		return Account{Name: u.Username, Home: u.HomeDir, UID: uid}
+	}
+	return Account{Name: number, UID: uid}
+}
+
+// Groups names the groups of this process.
+func Groups(ctx context.Context) []string {
+	// id fails when one group has no name, but still prints the rest.
+	out, _ := Cmd{Program: "id", Args: []string{"-Gn"}, Timeout: 5 * time.Second}.Run(ctx)
+	return strings.Fields(out.Stdout)
+}

@@ -1,0 +1,104 @@
+// Package command runs other programs. They take argument lists, never shell
+// text; values enter a script only through Quote.
+package command
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Cmd is one run of a program.
+type Cmd struct {
+	Program string // looked up in this process's PATH
+	Argv0   string // what the program sees as its name, if not Program
+	Args    []string
+	Env     []string // its whole environment
+	Dir     string
+	Stdin   []byte
+	Timeout time.Duration
+}
+
+// Error is a run that failed.
+type Error struct {
+	Program  string
+	Started  bool
+	Stopped  bool // by the time limit or the context, and not by itself
+	Stderr   string
+	Err      error
+	Duration time.Duration
+}
+
+func (e *Error) Error() string {
+	switch {
+	case e.Stopped:
+		return fmt.Sprintf("%s gave no answer in %s", e.Program, e.Duration.Round(100*time.Millisecond))
+	case e.Stderr != "":
+		return e.Stderr
+	}
+	return fmt.Sprintf("%s: %v", e.Program, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Output is what a program printed.
+type Output struct{ Stdout, Stderr string }
+
+// Run waits for the program and returns what it printed, also when it fails.
+// The program has no terminal, so it cannot prompt, and at the time limit it is
+// killed with its children. Every error is an *Error.
+func (c Cmd) Run(ctx context.Context) (Output, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, c.Program, c.Args...)
+	if c.Argv0 != "" {
+		cmd.Args[0] = c.Argv0
+	}
+	var stdout, stderr strings.Builder
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append([]string{}, c.Env...), c.Dir, &stdout, &stderr
+	if c.Stdin != nil {
+		cmd.Stdin = bytes.NewReader(c.Stdin)
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second // a daemon that it starts may keep its output open
+	began := time.Now()
+	err := cmd.Run()
+	out := Output{stdout.String(), strings.TrimSpace(stderr.String())}
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+		return out, nil
+	}
+	return out, &Error{
+		Program: c.Program, Started: cmd.Process != nil, Stopped: ctx.Err() != nil,
+		Stderr: out.Stderr, Err: err, Duration: time.Since(began),
+	}
+}
+
+// Quote joins words into a bash command that runs them as they are.
+func Quote(words ...string) (string, error) {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		var err error
+		if quoted[i], err = syntax.Quote(word, syntax.LangBash); err != nil {
+			return "", fmt.Errorf("quote %q: %w", word, err)
+		}
+	}
+	return strings.Join(quoted, " "), nil
+}
+
+// Getenv is the last value of name in env, or "".
+func Getenv(env []string, name string) (value string) {
+	for _, entry := range env {
+		if v, ok := strings.CutPrefix(entry, name+"="); ok {
+			value = v
+		}
+	}
+	return value
+}

@@ -1,0 +1,211 @@
+package jobfile
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"portico/internal/problem"
+	"portico/internal/resources"
+)
+
+// Fields are what the user gave beside the script.
+type Fields struct {
+	Name      string
+	Array     resources.Array
+	Resources resources.Request
+}
+
+// Job is a script together with its fields and environment.
+type Job struct {
+	Script []byte   // without the directives that fields replaced
+	Env    []string // without the variables that fields replaced
+	Flags  []string // the fields as sbatch options; the cluster is not among them
+	Notes  []string // what was replaced
+
+	// The rest is the outcome of directives, variables and fields together.
+	Request     resources.Request
+	Array       resources.Array
+	Tasks       int // over all nodes; 0 if the job names no number
+	CPUsPerTask int // 0 if the job names no number
+	// Spread is set when the job names a total of tasks or GPUs but no fixed
+	// number of nodes. Request then holds those totals, as if on one node.
+	Spread bool
+
+	options []option
+}
+
+// Option returns the value of an sbatch option, by its long name.
+func (j *Job) Option(name string) (value string, set bool) {
+	o, set := j.last(name)
+	return o.value, set
+}
+
+// Value is Option for an option whose absence reads as "".
+func (j *Job) Value(name string) string {
+	value, _ := j.Option(name)
+	return value
+}
+
+func (j *Job) last(name string) (option, bool) {
+	for _, o := range slices.Backward(j.options) {
+		if o.name == name {
+			return o, true
+		}
+	}
+	return option{}, false
+}
+
+// Read combines a mended script with the submitter's environment and the fields.
+func Read(script []byte, env []string, fields Fields) (*Job, error) {
+	lines := strings.Split(string(script), "\n")
+	words, err := directiveWords(lines)
+	if err != nil {
+		return nil, err
+	}
+	options, stray := readOptions(words)
+	if len(stray) > 0 {
+		return nil, strayWord(stray[0])
+	}
+	for _, entry := range env {
+		variable, value, _ := strings.Cut(entry, "=")
+		if name, ok := variables[variable]; ok && value != "" {
+			options = append(options, option{name: name, value: value, variable: variable})
+		}
+	}
+
+	j := &Job{options: options}
+	removed := j.override(fields)
+	j.Script = without(lines, removed)
+	j.Env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		return slices.ContainsFunc(removed, func(o option) bool { return o.variable != "" && strings.HasPrefix(entry, o.variable+"=") })
+	})
+	if err := j.evaluate(); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+// count reads a whole number, or the lower end of a range such as "2-4". It is
+// 0 for anything else.
+func (j *Job) count(name string) int {
+	low, _, _ := strings.Cut(j.Value(name), "-")
+	low, _, _ = strings.Cut(low, ",")
+	unit := 1
+	if trimmed := strings.TrimRight(low, "kK"); trimmed != low {
+		low, unit = trimmed, 1024
+	}
+	n, _ := strconv.Atoi(low)
+	return min(max(n, 0), 1e6) * unit
+}
+
+func perNode(total, nodes int) int { return (total + max(nodes, 1) - 1) / max(nodes, 1) }
+
+func (j *Job) tasksPerNode() int {
+	if n := j.count("ntasks-per-node"); n > 0 {
+		return min(n, cmp.Or(j.count("ntasks"), n))
+	}
+	return perNode(j.count("ntasks"), j.count("nodes"))
+}
+
+func (j *Job) badValue(name, expected string) error {
+	o, _ := j.last(name)
+	return problem.New(problem.Refused, "bad_directive", "%s is not valid.", o.where()).Then("Give %s.", expected)
+}
+
+// check refuses the values that sbatch would refuse with less to go on.
+func (j *Job) check() error {
+	for _, name := range []string{"nodes", "ntasks", "ntasks-per-node", "cpus-per-task"} {
+		if value, set := j.Option(name); set && j.count(name) == 0 && !strings.HasPrefix(value, "0") {
+			return j.badValue(name, "a whole number")
+		}
+	}
+	var memories []string
+	for _, name := range []string{"mem", "mem-per-cpu", "mem-per-gpu", "tmp"} {
+		o, set := j.last(name)
+		if _, ok := SlurmSize(o.value, resources.MB); set && (!ok || strings.Contains(o.value, ".")) {
+			return j.badValue(name, "a whole number with a unit, such as 1500M or 4G")
+		}
+		if set && name != "tmp" && o.variable == "" {
+			memories = append(memories, name)
+		}
+	}
+	if len(memories) > 1 {
+		a, _ := j.last(memories[0])
+		b, _ := j.last(memories[1])
+		return problem.New(problem.Refused, "bad_directive", "%s and %s exclude each other.", a.where(), b.where()).
+			Then("Remove one, or replace both by giving the memory beside the script.")
+	}
+	if value, set := j.Option("time"); set {
+		if _, ok := SlurmTime(value); !ok || strings.Contains(value, ".") {
+			return j.badValue("time", "minutes, H:M:S or D-H:M:S, such as 90, 04:00:00 or 1-12:00:00")
+		}
+	}
+	return nil
+}
+
+func (j *Job) evaluate() (err error) {
+	if err = j.check(); err != nil {
+		return err
+	}
+	if j.Array, err = resources.ParseArray(j.Value("array")); err != nil {
+		if problem.Is(err, "bad_array") {
+			return j.badValue("array", "indices such as 1-10, 1,4,7 or 1-100%10")
+		}
+		return err
+	}
+	size := func(name string) resources.Size {
+		s, _ := SlurmSize(j.Value(name), resources.MB)
+		return s
+	}
+	r := resources.Request{
+		Cluster: j.Value("clusters"), Partition: j.Value("partition"), Account: j.Value("account"),
+		QOS: j.Value("qos"), Reservation: j.Value("reservation"), Constraint: j.Value("constraint"),
+		Nodes: j.count("nodes"), Tasks: j.tasksPerNode(), Disk: size("tmp"),
+	}
+	r.Time, _ = SlurmTime(j.Value("time"))
+	j.Tasks, j.CPUsPerTask = j.count("ntasks"), j.count("cpus-per-task")
+	if j.Tasks == 0 {
+		j.Tasks = r.Tasks * max(r.Nodes, 1)
+	}
+	elastic := r.Nodes == 0 || strings.ContainsAny(j.Value("nodes"), "-,")
+	if j.count("ntasks-per-node") == 0 {
+		j.Spread = elastic && (j.Tasks > 1 || j.Value("gpus") != "" && gpuSpec(j.Value("gpus")).Count > 1)
+	} else if r.Nodes == 0 && j.Tasks > r.Tasks {
+		r.Nodes = perNode(j.Tasks, r.Tasks)
+	}
+	r.GPUs = j.gpusPerNode(r)
+	r.CPUs = cmp.Or(j.CPUsPerTask*max(r.Tasks, 1), j.count("cpus-per-gpu")*r.GPUCount(), r.Tasks)
+	if r.Memory = cmp.Or(size("mem"), min(size("mem-per-gpu"), resources.TB)*resources.Size(r.GPUCount())); r.Memory == 0 {
+		r.MemoryPerCPU = size("mem-per-cpu")
+	}
+	j.Request = r
+	return nil
+}
+
+func (j *Job) gpusPerNode(r resources.Request) *resources.GPUs {
+	specs, _ := splitGres(j.Value("gres"))
+	for _, name := range []string{"gpus-per-node", "gpus-per-task", "gpus"} {
+		if value, set := j.Option(name); set && len(specs) == 0 {
+			for spec := range strings.SplitSeq(value, ",") {
+				g := gpuSpec(spec)
+				switch name {
+				case "gpus-per-task":
+					g.Count *= max(r.Tasks, 1)
+				case "gpus":
+					g.Count = perNode(g.Count, r.Nodes)
+				}
+				specs = append(specs, g)
+			}
+		}
+	}
+	if len(specs) == 0 {
+		return nil
+	}
+	total := specs[0]
+	for _, g := range specs[1:] {
+		total = resources.GPUs{Count: total.Count + g.Count}
+	}
+	return &total
+}

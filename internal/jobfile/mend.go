@@ -1,0 +1,57 @@
+// Package jobfile reads job scripts. A directive is an option on a #SBATCH
+// line; a field is what the user gave beside the script, and it replaces any
+// directive that it conflicts with. Nothing here touches the user's file.
+package jobfile
+
+import (
+	"bytes"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"portico/internal/problem"
+	"portico/internal/resources"
+)
+
+// MaxSize is the largest script that is read. It is Slurm's default limit too.
+const MaxSize = 4 * resources.MB
+
+// Mend returns raw as a script that Linux can run, with a note on each repair.
+func Mend(raw []byte) (script []byte, notes []string, err error) {
+	if resources.Size(len(raw)) > MaxSize {
+		return nil, nil, problem.New(problem.Refused, "script_too_large", "The script is larger than %s.", MaxSize).
+			Then("Keep data in files of their own, and let the script read them.")
+	}
+	script = raw
+	if bytes.HasPrefix(raw, []byte("\xff\xfe")) || bytes.HasPrefix(raw, []byte("\xfe\xff")) {
+		if script, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(raw); err != nil {
+			return nil, nil, err
+		}
+		notes = append(notes, "The script was saved as UTF-16, which Linux cannot run. The job gets a copy in UTF-8.")
+	}
+	if bytes.IndexByte(script, 0) >= 0 {
+		return nil, nil, problem.New(problem.Refused, "script_not_text", "The script holds NUL bytes, so it is a program or is not saved as UTF-8 text.").
+			Then("Save it as UTF-8, or run a program with `portico submit -- PROGRAM`.")
+	}
+	if rest, ok := bytes.CutPrefix(script, []byte("\xef\xbb\xbf")); ok {
+		script = rest
+		notes = append(notes, "The script starts with a byte order mark, as Windows editors write. The job gets a copy without it.")
+	}
+	if bytes.Contains(script, []byte("\r\n")) {
+		script = bytes.ReplaceAll(script, []byte("\r\n"), []byte("\n"))
+		notes = append(notes, "The script has Windows line ends (CRLF). The job gets a copy with Unix ones.")
+	} else if bytes.Contains(script, []byte("\r")) && !bytes.Contains(script, []byte("\n")) {
+		script = bytes.ReplaceAll(script, []byte("\r"), []byte("\n"))
+		notes = append(notes, "The script has old Mac line ends (CR). The job gets a copy with Unix ones.")
+	}
+	switch trimmed := bytes.TrimLeft(script, " \t\n"); {
+	case len(trimmed) == 0:
+		return nil, nil, problem.New(problem.Refused, "script_empty", "The script is empty.").Then("Put the commands to run in it.")
+	case !bytes.HasPrefix(trimmed, []byte("#!")):
+		script = append([]byte("#!/bin/bash\n"), script...)
+		notes = append(notes, "The script has no #! line, so it runs with bash.")
+	case len(trimmed) < len(script):
+		script = trimmed
+		notes = append(notes, "The #! line must come first. The job gets a copy without the blank space before it.")
+	}
+	return script, notes, nil
+}

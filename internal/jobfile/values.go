@@ -1,0 +1,144 @@
+package jobfile
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"portico/internal/resources"
+)
+
+var (
+	slurmTime = regexp.MustCompile(`^(?:(\d{1,5})-)?(\d{1,7})(?::(\d{1,7}))?(?::(\d{1,7})(?:\.\d+)?|\.\d+)?$`)
+	slurmSize = regexp.MustCompile(`^(?i)(\d{1,15}(?:\.\d+)?)(?:([KMGTP])(?:i?B)?)?$`)
+)
+
+// SlurmTime reads M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. No limit is 0.
+func SlurmTime(s string) (d time.Duration, ok bool) {
+	if s == "-1" || strings.EqualFold(s, "UNLIMITED") || strings.EqualFold(s, "INFINITE") {
+		return 0, true
+	}
+	m := slurmTime.FindStringSubmatch(s)
+	if m == nil {
+		return 0, false
+	}
+	units := []float64{86400, 3600, 60, 1}
+	if m[1] == "" && m[4] == "" {
+		units = []float64{0, 60, 1, 0}
+	}
+	seconds := 0.0
+	for i, unit := range units {
+		n, _ := strconv.ParseFloat(m[i+1], 64)
+		seconds += n * unit
+	}
+	if _, fraction, has := strings.Cut(s, "."); has {
+		n, _ := strconv.ParseFloat("0."+fraction, 64)
+		seconds += n
+	}
+	return time.Duration(min(seconds, 1e9) * float64(time.Second)), true
+}
+
+// SlurmSize reads a size such as "4G". A bare number counts in unit.
+func SlurmSize(s string, unit resources.Size) (size resources.Size, ok bool) {
+	m := slurmSize.FindStringSubmatch(s)
+	if m == nil {
+		return 0, false
+	}
+	if m[2] != "" {
+		unit = resources.KB << (10 * strings.Index("KMGTP", strings.ToUpper(m[2])))
+	}
+	n, _ := strconv.ParseFloat(m[1], 64)
+	return resources.Size(min(n*float64(unit), float64(resources.PB))), true
+}
+
+// gpuSpec reads "2", "a100", "a100:2" or "". The count is 1 unless it is given.
+func gpuSpec(s string) resources.GPUs {
+	kind, count, has := strings.Cut(s, ":")
+	if !has {
+		kind, count = "", s
+	}
+	n, err := strconv.Atoi(count)
+	if err != nil {
+		return resources.GPUs{Type: cmp.Or(kind, count), Count: 1}
+	}
+	return resources.GPUs{Type: kind, Count: min(max(n, 0), 1e6)}
+}
+
+// splitGres parts a --gres list into its GPUs and its other entries.
+func splitGres(list string) (gpus []resources.GPUs, others []string) {
+	for entry := range strings.SplitSeq(list, ",") {
+		if name, spec, _ := strings.Cut(strings.TrimPrefix(entry, "gres/"), ":"); name == "gpu" {
+			gpus = append(gpus, gpuSpec(spec))
+		} else if entry != "" && entry != "none" {
+			others = append(others, entry)
+		}
+	}
+	return gpus, others
+}
+
+// PathValues are what the patterns in an output path stand for.
+type PathValues struct {
+	Number string // the job's own number
+	Array  string // the array's number, or ""
+	Index  int
+	Name   string
+	User   string
+	Node   string // the first node
+}
+
+var pathPattern = regexp.MustCompile(`%(\d{0,3})([%AabJjNnstux])`)
+
+// OutputPath fills in the patterns of an --output or --error path, as Slurm
+// does for a batch script, and makes it absolute. "" is Slurm's default name.
+func OutputPath(pattern, workdir string, v PathValues) string {
+	switch {
+	case pattern == "" && v.Array != "":
+		pattern = "slurm-%A_%a.out"
+	case pattern == "":
+		pattern = "slurm-%j.out"
+	case strings.EqualFold(pattern, "none"):
+		pattern = "/dev/null"
+	}
+	if strings.Contains(pattern, `\`) {
+		pattern = strings.ReplaceAll(pattern, `\`, "") // a backslash turns all patterns off
+	} else if strings.Contains(pattern, "%") {
+		pattern = pathPattern.ReplaceAllStringFunc(pattern, v.expand)
+	}
+	if filepath.IsAbs(pattern) {
+		return pattern
+	}
+	return filepath.Join(workdir, pattern)
+}
+
+func (v PathValues) expand(match string) string {
+	width, _ := strconv.Atoi(match[1 : len(match)-1])
+	padded := func(number string) string { return fmt.Sprintf("%0*s", min(width, 10), number) }
+	switch match[len(match)-1] {
+	case 'A':
+		return padded(cmp.Or(v.Array, v.Number))
+	case 'a':
+		if v.Array == "" {
+			return padded("4294967294") // Slurm's "no value"
+		}
+		return padded(strconv.Itoa(v.Index))
+	case 'b':
+		return padded(strconv.Itoa(v.Index % 10))
+	case 'J', 'j':
+		return padded(v.Number)
+	case 'n', 't':
+		return padded("0")
+	case 'N':
+		return cmp.Or(v.Node, match)
+	case 's':
+		return "batch"
+	case 'u':
+		return v.User
+	case 'x':
+		return v.Name
+	}
+	return "%"
+}

@@ -1,0 +1,54 @@
+package state
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"portico/internal/problem"
+)
+
+// Runtime returns the folder on this host for the sockets, locks and sign-in
+// secrets that go with d. It lies under /tmp: $XDG_RUNTIME_DIR goes at logout,
+// and $TMPDIR differs between one login and the next.
+func (d Dir) Runtime() (Dir, error) {
+	private, err := privateDir("/tmp", os.Getuid())
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256([]byte(d))
+	dir := filepath.Join(private, fmt.Sprintf("%x", sum[:6]))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", problem.File("create", dir, err)
+	}
+	return Dir(dir), nil
+}
+
+// privateDir finds or makes a folder in parent that only uid can enter. Anyone
+// can take a name in /tmp first, so names that fail the check are passed over.
+func privateDir(parent string, uid int) (string, error) {
+	base := filepath.Join(parent, fmt.Sprintf("portico-%d", uid))
+	if err := os.Mkdir(base, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", problem.File("create", base, err)
+	}
+	others, _ := filepath.Glob(base + "-*")
+	// A fallback made earlier comes first, as running processes may be using it.
+	for _, dir := range append(others, base) {
+		info, err := os.Lstat(dir)
+		if err != nil || !info.IsDir() || info.Mode().Perm() != 0o700 {
+			continue
+		}
+		if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) == uid {
+			return dir, nil
+		}
+	}
+	dir, err := os.MkdirTemp(parent, filepath.Base(base)+"-*")
+	if err != nil {
+		return "", problem.File("create a folder in", parent, err)
+	}
+	return dir, nil
+}
