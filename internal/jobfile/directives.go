@@ -41,11 +41,16 @@ func badDirective(line int, format string, args ...any) *problem.Error {
 	return problem.New(problem.Refused, "bad_directive", "Line %d of the script: %s", line+1, fmt.Sprintf(format, args...))
 }
 
+func isCommand(line string) bool {
+	trimmed := strings.TrimSpace(line)
+	return trimmed != "" && trimmed[0] != '#'
+}
+
 // directiveWords returns the words of the directives before the first command,
 // as far as the second component of a heterogeneous job.
 func directiveWords(lines []string) (words []*word, err error) {
 	for n, line := range lines {
-		if trimmed := strings.TrimSpace(line); trimmed != "" && trimmed[0] != '#' {
+		if isCommand(line) {
 			break
 		}
 		if !strings.HasPrefix(line, prefix) {
@@ -201,31 +206,3 @@ func without(lines []string, removed []option) []byte {
 	}
 	return []byte(strings.Join(lines, "\n"))
 }
-
-// SplitCommandLine parts the arguments of an sbatch command. It returns the
-// options as directive lines, the text of --wrap, and the script and its arguments.
-func SplitCommandLine(args []string) (directives []string, wrap string, rest []string) {
-	words := make([]*word, len(args))
-	for i, arg := range args {
-		words[i] = &word{text: arg}
-	}
-	options, left := readOptions(words)
-	rest = args[len(args)-len(left):]
-	used := 0
-	for _, o := range options {
-		used += len(o.words)
-		switch {
-		case o.name == "wrap":
-			return directives, strings.Join(append([]string{o.value}, args[min(used, len(args)):]...), " "), nil
-		case slices.Contains([]string{"parsable", "wait", "hold", "quiet", "verbose", "chdir", "dependency"}, o.name):
-			// These shaped that one submission, and not the job.
-		case o.value == "":
-			directives = append(directives, prefix+" --"+o.name)
-		default:
-			directives = append(directives, prefix+" --"+o.name+`="`+directiveEscapes.Replace(o.value)+`"`)
-		}
-	}
-	return directives, "", rest
-}
-
-var directiveEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", " ")

@@ -5,6 +5,9 @@ package jobfile
 
 import (
 	"bytes"
+	"io"
+	"os"
+	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -14,6 +17,24 @@ import (
 
 // MaxSize is the largest script that is read. It is Slurm's default limit too.
 const MaxSize = 4 * resources.MB
+
+// Load reads the script at path, and mends it.
+func Load(path string) (script []byte, notes []string, err error) {
+	// Opening a named pipe would otherwise wait for a writer.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, problem.File("read the script", path, err)
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err == nil && !info.Mode().IsRegular() {
+		return nil, nil, problem.New(problem.Refused, "not_a_file", "%q is not a plain file.", path).Then("Name the script itself.")
+	}
+	raw, err := io.ReadAll(io.LimitReader(f, int64(MaxSize)+1))
+	if err != nil {
+		return nil, nil, problem.File("read the script", path, err)
+	}
+	return Mend(raw)
+}
 
 // Mend returns raw as a script that Linux can run, with a note on each repair.
 func Mend(raw []byte) (script []byte, notes []string, err error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"portico/internal/resources"
+	"portico/internal/sched"
 )
 
 var (
@@ -88,6 +89,32 @@ type PathValues struct {
 	Name   string
 	User   string
 	Node   string // the first node
+}
+
+// ValuesOf returns the values for a job's paths.
+func ValuesOf(job *sched.Job) PathValues {
+	v := PathValues{Number: job.Number, Name: string(job.Name), User: job.User, Node: firstNode(job.NodeList)}
+	if !job.Members.IsZero() {
+		v.Array, v.Index = string(job.Group()), job.Members.First()
+	}
+	return v
+}
+
+// firstNode is the first name in a list such as "r1n[03-07,09],r2n01".
+func firstNode(list string) string {
+	var name strings.Builder
+	for {
+		i := strings.IndexAny(list, "[,")
+		if i < 0 {
+			return name.String() + list
+		}
+		if name.WriteString(list[:i]); list[i] == ',' {
+			return name.String()
+		}
+		inside, rest, _ := strings.Cut(list[i+1:], "]")
+		name.WriteString(inside[:strings.IndexAny(inside+",", ",-")])
+		list = rest
+	}
 }
 
 var pathPattern = regexp.MustCompile(`%(\d{0,3})([%AabJjNnstux])`)

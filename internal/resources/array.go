@@ -104,6 +104,15 @@ func (a Array) First() int {
 	return a.spans[0].first
 }
 
+// Last is the highest index, or 0 if there is none.
+func (a Array) Last() int {
+	if a.IsZero() {
+		return 0
+	}
+	s := a.spans[len(a.spans)-1]
+	return s.first + (s.count()-1)*s.step
+}
+
 // Has reports whether i is one of the indices.
 func (a Array) Has(i int) bool {
 	return slices.ContainsFunc(a.spans, func(s span) bool { return s.first <= i && i <= s.last && (i-s.first)%s.step == 0 })

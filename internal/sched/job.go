@@ -27,6 +27,13 @@ func (id ID) Group() ID {
 	return id
 }
 
+// Members is the indices that id names, if it names members of an array.
+func (id ID) Members() resources.Array {
+	_, list, _ := strings.Cut(string(id), "_")
+	members, _ := resources.ParseArray(strings.Trim(list, "[]"))
+	return members
+}
+
 // MemberID names some members of an array.
 func MemberID(array ID, members resources.Array) ID {
 	if members.Len() == 1 {

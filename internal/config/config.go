@@ -1,0 +1,160 @@
+// Package config reads Portico's settings: the site's file, then the user's
+// over it. Maps merge and lists replace. Every complaint names a file and a line.
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"portico/internal/problem"
+	"portico/internal/resources"
+	"portico/internal/text"
+)
+
+// SiteFile holds the settings of all users of a machine.
+const SiteFile = "/etc/portico/config.yaml"
+
+// Settings is the outcome of all the files.
+type Settings struct {
+	Version        int                `yaml:"version"`
+	DefaultCluster string             `yaml:"default_cluster"`
+	Clusters       map[string]Cluster `yaml:"clusters"`
+	// KeepEnv names variables of the server that jobs from pages and the API get too.
+	KeepEnv []string `yaml:"keep_env"`
+}
+
+// Cluster says how to reach one scheduler.
+type Cluster struct {
+	Scheduler string `yaml:"scheduler"`
+	// Address is the interface, range or IP address at which jobs reach this host.
+	Address      string   `yaml:"address"`
+	SlurmCluster string   `yaml:"slurm_cluster"`
+	SlurmConf    Path     `yaml:"slurm_conf"`
+	Bin          Path     `yaml:"bin"`
+	PollInterval Duration `yaml:"poll_interval"`
+	Timeout      Duration `yaml:"timeout"`
+	// CPUs and Memory are what the local scheduler may hand out.
+	CPUs   uint `yaml:"cpus"`
+	Memory Size `yaml:"memory"`
+}
+
+// The schedulers that a cluster can name.
+const (
+	Slurm = "slurm"
+	Local = "local"
+)
+
+// Path is a path in which ~ and variables have been filled in.
+type Path string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Path) UnmarshalText(raw []byte) (err error) {
+	path := string(raw)
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		path = "${HOME}" + path[1:]
+	}
+	*p = Path(os.Expand(path, func(name string) string {
+		value, set := os.LookupEnv(name)
+		if !set {
+			err = problem.New(problem.Refused, "bad_settings", "The variable $%s is not set.", name).Then("Set it, or write the path in full.")
+		}
+		return value
+	}))
+	return err
+}
+
+// Duration is a time such as "10s".
+type Duration time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(raw []byte) error {
+	parsed, err := resources.ParseTime(string(raw))
+	*d = Duration(parsed)
+	return err
+}
+
+// Size is a size such as "8G".
+type Size resources.Size
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Size) UnmarshalText(raw []byte) error {
+	parsed, err := resources.ParseSize(string(raw))
+	*s = Size(parsed)
+	return err
+}
+
+// Load reads the file in $PORTICO_CONFIG, or else the site's and the user's.
+func Load(home string) (Settings, error) {
+	if path := os.Getenv("PORTICO_CONFIG"); path != "" {
+		if _, err := os.Stat(path); err != nil {
+			return Settings{}, problem.File("read the settings in", path, err).Then("Correct or unset PORTICO_CONFIG.")
+		}
+		return Read(path)
+	}
+	return Read(SiteFile, filepath.Join(home, ".config", "portico", "config.yaml"))
+}
+
+// Read merges those of the files that exist, each over the ones before it.
+func Read(paths ...string) (Settings, error) {
+	merged := &yaml.Node{Kind: yaml.MappingNode}
+	origins := origins{}
+	for _, path := range paths {
+		doc, err := readFile(path, origins)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return Settings{}, err
+		}
+		merged = merge(merged, doc)
+	}
+	var s Settings
+	if err := merged.Decode(&s); err != nil {
+		return Settings{}, problem.New(problem.Refused, "bad_settings", "The settings in %s cannot be read.", text.List(paths, "and")).Because(err)
+	}
+	return s, s.check(origins)
+}
+
+// ValidName reports whether name can be a cluster's, and so a part of a URL or path.
+var ValidName = regexp.MustCompile(`^\w[\w.-]{0,63}$`).MatchString
+
+func (s *Settings) check(at origins) error {
+	if s.Version > 1 {
+		return at.fault("version", "these settings are for a newer Portico (version %d; this one reads 1).", s.Version).Then("Upgrade Portico.")
+	}
+	names := slices.Sorted(maps.Keys(s.Clusters))
+	locals := 0
+	for _, name := range names {
+		c, key := s.Clusters[name], "clusters."+name
+		c.Scheduler = strings.ToLower(c.Scheduler)
+		s.Clusters[name] = c
+		if c.Scheduler == Local {
+			locals++
+		}
+		switch {
+		case !ValidName(name):
+			return at.fault(key, "%q cannot be a cluster's name.", name).Then("Use letters, digits, dots, dashes and underscores.")
+		case c.Scheduler == "":
+			return at.fault(key, "cluster %q names no scheduler.", name).Then("Add `scheduler: slurm` or `scheduler: local`.")
+		case c.Scheduler != Slurm && c.Scheduler != Local:
+			return at.fault(key+".scheduler", "Portico cannot drive the scheduler %q.", c.Scheduler).Then("Use slurm or local.")
+		case locals > 1:
+			return at.fault(key, "%q is a second cluster on the local scheduler, which has one queue.", name).Then("Remove one of the two.")
+		case name == Local && c.Scheduler != Local:
+			return at.fault(key, "the name %q is kept for this machine's own scheduler.", name).Then("Give the cluster another name.")
+		}
+	}
+	if len(names) > 0 && s.DefaultCluster != "" && s.DefaultCluster != Local && !slices.Contains(names, s.DefaultCluster) {
+		return at.fault("default_cluster", "there is no cluster %q.", s.DefaultCluster).Then("Choose from %s.", text.List(names, "and"))
+	}
+	return nil
+}

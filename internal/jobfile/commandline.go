@@ -1,0 +1,44 @@
+package jobfile
+
+import (
+	"slices"
+	"strings"
+)
+
+// SplitCommandLine parts the arguments of an sbatch command. It returns the
+// options as directive lines, the text of --wrap, and the script and its arguments.
+func SplitCommandLine(args []string) (directives []string, wrap string, rest []string) {
+	words := make([]*word, len(args))
+	for i, arg := range args {
+		words[i] = &word{text: arg}
+	}
+	options, left := readOptions(words)
+	rest = args[len(args)-len(left):]
+	used := 0
+	for _, o := range options {
+		used += len(o.words)
+		switch {
+		case o.name == "wrap":
+			return directives, strings.Join(append([]string{o.value}, args[min(used, len(args)):]...), " "), nil
+		case slices.Contains([]string{"parsable", "wait", "hold", "quiet", "verbose", "chdir", "dependency"}, o.name):
+			// These shaped that one submission, and not the job.
+		case o.value == "":
+			directives = append(directives, prefix+" --"+o.name)
+		default:
+			directives = append(directives, prefix+" --"+o.name+`="`+directiveEscapes.Replace(o.value)+`"`)
+		}
+	}
+	return directives, "", rest
+}
+
+var directiveEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", " ")
+
+// WithDirectives adds directive lines after the script's own, so that they win.
+func WithDirectives(script []byte, directives []string) []byte {
+	lines := strings.Split(string(script), "\n")
+	at := slices.IndexFunc(lines, isCommand)
+	if at < 0 {
+		at = len(lines)
+	}
+	return []byte(strings.Join(slices.Insert(lines, at, directives...), "\n"))
+}

@@ -1,0 +1,179 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"portico/internal/resources"
+	"portico/internal/sched"
+)
+
+// Window is how far back lists of jobs go, unless they are asked to go further.
+const Window = 7 * resources.Day
+
+const (
+	// For a while after the user acts, the queue is read more often, as the
+	// effect is what they are watching for.
+	eagerFor, eagerPoll = 20 * time.Second, 2 * time.Second
+	// Endings come from the queue, so history only fills in after a pause.
+	historyLife = 5 * time.Minute
+)
+
+// cluster is one back end with the last answers from it.
+type cluster struct {
+	Backend
+	service *Service
+	traits  sched.Traits
+	records *records
+
+	queue    *cell[*listing]
+	history  *cell[history]
+	machines *cell[sched.Cluster]
+	details  *details
+
+	actedAt    atomic.Int64 // Unix nanoseconds, as the next two
+	actedStamp atomic.Int64
+	everyoneAt atomic.Int64 // when all users' jobs were last wanted
+	wantsPast  atomic.Bool  // a listing was made without history, which had not come
+
+	mu    sync.Mutex
+	older map[olderKey]*cell[*listing]
+}
+
+type history struct {
+	jobs []sched.Job
+	kept bool // the cluster keeps one
+}
+
+func newCluster(s *Service, backend Backend) *cluster {
+	c := &cluster{
+		Backend: backend, service: s, traits: backend.Scheduler.Traits(),
+		records: newRecords(s.State.Sub("jobs", backend.Name), s.State.Sub("submissions")),
+		older:   map[olderKey]*cell[*listing]{},
+	}
+	c.queue = newCell(c.pollInterval, c.poll, s.announce)
+	c.machines = newCell(func() time.Duration { return 2 * c.pollInterval() }, backend.Scheduler.Cluster, s.announce)
+	c.history = newCell(every(historyLife), func(ctx context.Context) (history, error) {
+		return c.readHistory(ctx, Window, false)
+	}, func() {
+		if c.wantsPast.Swap(false) {
+			c.queue.expire()
+			s.announce()
+		}
+	})
+	c.details = newDetails(c)
+	return c
+}
+
+func (c *cluster) pollInterval() time.Duration {
+	if time.Since(time.Unix(0, c.actedAt.Load())) < eagerFor {
+		return min(c.traits.Poll, eagerPoll)
+	}
+	return c.traits.Poll
+}
+
+func (c *cluster) readHistory(ctx context.Context, since time.Duration, allUsers bool) (history, error) {
+	historian, ok := c.Scheduler.(sched.Historian)
+	if !ok {
+		return history{}, nil
+	}
+	jobs, err := historian.History(ctx, time.Now().Add(-since), allUsers)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return history{}, nil
+	}
+	return history{jobs, true}, err
+}
+
+func (c *cluster) actedFile() string { return filepath.Join(string(c.records.dir), "acted") }
+
+// acted notes that the user changed something. The file tells their other
+// Portico processes, so that a page shows at once what a command did.
+func (c *cluster) acted() {
+	if os.MkdirAll(string(c.records.dir), 0o700) == nil && os.WriteFile(c.actedFile(), nil, 0o600) == nil {
+		_ = os.Chtimes(c.actedFile(), time.Time{}, time.Now())
+	}
+	c.actedAt.Store(time.Now().UnixNano())
+	c.queue.expire()
+	c.service.announce()
+}
+
+// current returns the jobs as last known. It is never nil.
+func (c *cluster) current(ctx context.Context, allUsers bool) (*listing, Age) {
+	if info, err := os.Stat(c.actedFile()); err == nil {
+		if stamp := info.ModTime().UnixNano(); c.actedStamp.Swap(stamp) != stamp && time.Since(info.ModTime()) < eagerFor {
+			c.actedAt.Store(min(stamp, time.Now().UnixNano()))
+			c.queue.expire()
+		}
+	}
+	if allUsers && !c.watchingEveryone() {
+		c.everyoneAt.Store(time.Now().UnixNano())
+		c.queue.expire()
+	} else if allUsers {
+		c.everyoneAt.Store(time.Now().UnixNano())
+	}
+	list, age := c.queue.get(ctx)
+	if _, hurried := ctx.Deadline(); !hurried && c.wantsPast.Load() {
+		if _, past := c.history.get(ctx); past.Err == nil {
+			c.queue.expire()
+			list, age = c.queue.get(ctx)
+		}
+	}
+	if list == nil {
+		known, asOf := c.records.recent(Window)
+		age.AsOf = asOf
+		return newListing(c.Name, known, nil), age
+	}
+	age.Stale = age.Stale || allUsers && !list.everyone
+	if list.unconfirmed != nil && age.Err == nil {
+		age.Stale, age.Err = true, list.unconfirmed
+	}
+	return list, age
+}
+
+func (c *cluster) watchingEveryone() bool {
+	return time.Since(time.Unix(0, c.everyoneAt.Load())) < c.traits.Poll
+}
+
+type olderKey struct {
+	days     int
+	allUsers bool
+}
+
+// olderJobs returns the finished jobs that the current listing does not reach.
+func (c *cluster) olderJobs(ctx context.Context, since time.Duration, allUsers bool) (*listing, Age) {
+	key := olderKey{int((since + resources.Day - 1) / resources.Day), allUsers}
+	c.mu.Lock()
+	older := c.older[key]
+	if older == nil {
+		if len(c.older) >= 4 {
+			clear(c.older)
+		}
+		older = newCell(every(historyLife), func(ctx context.Context) (*listing, error) {
+			span := time.Duration(key.days) * resources.Day
+			past, err := c.readHistory(ctx, span, allUsers)
+			recorded, _ := c.records.recent(span)
+			mine, others := c.split(past.jobs)
+			return newListing(c.Name, sched.Merge(mine, ended(recorded)), others), err
+		}, c.service.announce)
+		c.older[key] = older
+	}
+	c.mu.Unlock()
+	return older.get(ctx)
+}
+
+func (c *cluster) split(jobs []sched.Job) (mine, others []sched.Job) {
+	// Swapping in place spares a copy of what may be a very long list.
+	n := 0
+	for i := range jobs {
+		if jobs[i].User == c.service.User {
+			jobs[n], jobs[i] = jobs[i], jobs[n]
+			n++
+		}
+	}
+	return jobs[:n:n], jobs[n:]
+}

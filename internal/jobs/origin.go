@@ -1,0 +1,79 @@
+package jobs
+
+import (
+	"context"
+
+	"portico/internal/jobfile"
+	"portico/internal/problem"
+	"portico/internal/sched"
+	"portico/internal/text"
+)
+
+// origin tells how one of the user's jobs was submitted: from Portico's record,
+// or else as the scheduler recalls it. A caller in a hurry may get nil.
+func (c *cluster) origin(ctx context.Context, job *sched.Job) (*origin, error) {
+	rec, err := c.records.read(job.Group())
+	if err != nil {
+		return nil, err
+	}
+	if rec.describes(job) && rec.Origin != nil && rec.Origin.Script != "" {
+		return rec.Origin, nil
+	}
+	d := c.details
+	d.mu.Lock()
+	entry := d.entries[job.Group()]
+	if entry == nil {
+		entry = &detail{}
+	}
+	if entry.recalled == nil {
+		asked := *job
+		entry.recalled = newCell(every(MaxSince), func(ctx context.Context) (*origin, error) { return c.recall(ctx, asked) }, c.service.announce)
+	}
+	recalled := entry.recalled
+	d.mu.Unlock()
+	if o, age := recalled.peek(); age.Err != nil && problem.From(age.Err).Kind != problem.Unavailable {
+		return o, age.Err // asking again would not help
+	}
+	o, age := recalled.get(ctx)
+	return o, age.Err
+}
+
+func (c *cluster) recall(ctx context.Context, job sched.Job) (*origin, error) {
+	recaller, ok := c.Scheduler.(sched.Recaller)
+	if !ok {
+		return nil, problem.New(problem.NotFound, "script_gone", "Portico has no copy of the script of job %s.", job.ID).Then("Submit the script anew.")
+	}
+	spec, path, err := recaller.Recall(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	read, err := jobfile.Read(spec.Script, nil, jobfile.Fields{})
+	if err != nil {
+		return nil, err
+	}
+	return newOrigin(spec, path, read), nil
+}
+
+func newOrigin(spec sched.Spec, path string, read *jobfile.Job) *origin {
+	o := &origin{
+		Tag: spec.Tag, Path: text.Raw(path), Script: text.Raw(spec.Script), Workdir: text.Raw(spec.Workdir),
+		Name: text.Raw(spec.Name), Array: spec.Array, Resources: spec.Resources,
+		Stdout: text.Raw(read.Value("output")), Stderr: text.Raw(read.Value("error")),
+	}
+	for _, arg := range spec.Args {
+		o.Args = append(o.Args, text.Raw(arg))
+	}
+	return o
+}
+
+// submission is the request that would give the same job again.
+func (o *origin) submission() Submission {
+	sub := Submission{
+		Script: []byte(o.Script), Workdir: string(o.Workdir), Name: string(o.Name), Array: o.Array,
+		Resources: o.Resources, from: string(o.Path),
+	}
+	for _, arg := range o.Args {
+		sub.Args = append(sub.Args, string(arg))
+	}
+	return sub
+}

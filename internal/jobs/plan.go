@@ -1,0 +1,252 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"portico/internal/command"
+	"portico/internal/jobfile"
+	"portico/internal/problem"
+	"portico/internal/resources"
+	"portico/internal/sched"
+	"portico/internal/text"
+)
+
+// Submission is a job as the user asks for it.
+type Submission struct {
+	// Exactly one of these three says what to run. Relative paths, here and in
+	// Workdir, start from the home directory.
+	Path    string
+	Script  []byte
+	Command []string
+
+	Args      []string // for the script
+	Workdir   string   // by default the script's folder, or else the home directory
+	Name      string
+	Array     resources.Array
+	Resources resources.Request
+
+	Env []string // nil for that of a login
+	// Key makes a repeat harmless: one key gives one job.
+	Key string
+
+	from  string   // the file that Script was read from
+	notes []string // shown before the plan's own
+}
+
+// Plan is what a Submission comes to, before it is sent.
+type Plan struct {
+	Cluster string
+	Name    string
+	Workdir string // where the job starts
+	Array   resources.Array
+	Request resources.Request // fields and directives together
+	Notes   []string          // what Portico mended, replaced or chose
+
+	cluster *cluster
+	spec    sched.Spec
+	path    string
+	read    *jobfile.Job
+}
+
+// Preview checks a submission and changes nothing. With an error it returns as
+// much of the plan as was made.
+func (s *Service) Preview(ctx context.Context, sub Submission) (*Plan, error) {
+	if sub.Env == nil {
+		// Any login's environment will do, and a preview must not wait for one.
+		env, age := s.login.peek()
+		if age.AsOf.IsZero() {
+			s.login.ask(true)
+		}
+		sub.Env = append([]string{}, env...)
+	}
+	return s.plan(ctx, sub)
+}
+
+// Abs makes a path absolute, starting from the home directory.
+func (s *Service) Abs(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join(s.Home, path[1:])
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(s.Home, path)
+}
+
+func (s *Service) plan(ctx context.Context, sub Submission) (*Plan, error) {
+	plan := &Plan{Notes: slices.Clone(sub.notes), path: sub.from}
+	plan.spec = sched.Spec{Args: sub.Args, Env: command.OutsideJob(sub.Env), Name: sub.Name, Array: sub.Array, Resources: sub.Resources}
+	defaultName, err := s.loadScript(sub, plan)
+	if err != nil {
+		return plan, err
+	}
+	if err := s.setWorkdir(sub, plan); err != nil {
+		return plan, err
+	}
+	if strings.ContainsRune(strings.Join(sub.Args, "")+sub.Name, 0) {
+		return plan, problem.New(problem.Malformed, "nul_byte", "A job's name and arguments cannot hold a NUL byte.").Then("Remove it.")
+	}
+	site, err := s.currentSite(ctx)
+	if err != nil {
+		return plan, err
+	}
+	if err := plan.readScript(sub); err != nil {
+		return plan, err
+	}
+	if err := plan.chooseCluster(site); err != nil {
+		return plan, err
+	}
+	if plan.Name == "" {
+		plan.Name, plan.spec.Name = defaultName, defaultName
+	}
+	plan.Notes = append(plan.Notes, plan.read.Notes...)
+	return plan, plan.place(plan.cluster.info(ctx, site))
+}
+
+// loadScript fills in the script, and returns the name for a job that gives none.
+func (s *Service) loadScript(sub Submission, plan *Plan) (name string, err error) {
+	var notes []string
+	switch given := len(slices.DeleteFunc([]bool{sub.Path != "", sub.Script != nil, sub.Command != nil}, func(b bool) bool { return !b })); {
+	case given != 1 || sub.Command != nil && len(sub.Command) == 0:
+		return "", problem.New(problem.Malformed, "nothing_to_run", "A job needs one thing to run.").Then("Give a script's path, a script's text, or a command.").In("path")
+	case sub.Path != "":
+		plan.path = s.Abs(sub.Path)
+		plan.spec.Script, notes, err = jobfile.Load(plan.path)
+	case sub.Script != nil:
+		plan.spec.Script, notes, err = jobfile.Mend(sub.Script)
+	default:
+		line, err := command.Quote(sub.Command...)
+		if err != nil {
+			return "", problem.New(problem.Malformed, "nul_byte", "A command cannot hold a NUL byte.").Then("Remove it.").Because(err)
+		}
+		plan.spec.Script = []byte("#!/bin/bash\n" + line + "\n")
+		if _, err := os.Stat(sub.Command[0]); err != nil && strings.ContainsAny(sub.Command[0], " ;|&<>") {
+			plan.Notes = append(plan.Notes, "The command runs word for word, with no shell syntax. For pipes or several commands, give `bash -c 'COMMANDS'`.")
+		}
+		return filepath.Base(sub.Command[0]), nil
+	}
+	if err != nil {
+		return "", problem.From(err).In(sub.scriptField())
+	}
+	plan.Notes = append(plan.Notes, notes...)
+	if plan.path == "" {
+		return "job", nil
+	}
+	return filepath.Base(plan.path), nil
+}
+
+func (sub Submission) scriptField() string {
+	if sub.Path != "" {
+		return "path"
+	}
+	return "script"
+}
+
+func (s *Service) setWorkdir(sub Submission, plan *Plan) error {
+	dir := s.Abs(sub.Workdir)
+	if sub.Workdir == "" && sub.Path != "" {
+		dir = filepath.Dir(plan.path)
+	}
+	plan.spec.Workdir, plan.Workdir = dir, dir
+	// The trailing dot makes this fail for a file, and for a folder that cannot be entered.
+	if _, err := os.Stat(dir + "/."); err != nil {
+		return problem.File("start a job in the folder", dir, err).In("workdir")
+	}
+	return nil
+}
+
+func (p *Plan) readScript(sub Submission) (err error) {
+	p.read, err = jobfile.Read(p.spec.Script, p.spec.Env, jobfile.Fields{Name: p.spec.Name, Array: p.spec.Array, Resources: p.spec.Resources})
+	if err != nil {
+		return problem.From(err).In(sub.scriptField())
+	}
+	p.Name, p.Array, p.Request = p.read.Value("job-name"), p.read.Array, p.read.Request
+	if dir := p.read.Value("chdir"); filepath.IsAbs(dir) {
+		p.Workdir = dir
+	} else if dir != "" {
+		p.Workdir = filepath.Join(p.Workdir, dir)
+	}
+	return nil
+}
+
+// chooseCluster takes the cluster that the user names, else the script's, else the default.
+func (p *Plan) chooseCluster(site *site) (err error) {
+	named := p.spec.Resources.Cluster
+	if p.cluster, err = site.cluster(named); err != nil {
+		return err
+	}
+	if wanted := p.Request.Cluster; named == "" && wanted != "" && wanted != "all" {
+		var c *cluster
+		for name := range strings.SplitSeq(wanted, ",") {
+			if c, err = site.cluster(name); err == nil {
+				break
+			}
+		}
+		if err != nil && !p.cluster.traits.OneMachine {
+			return problem.New(problem.Refused, "no_such_cluster", "The script asks for the cluster %q, which Portico does not know.", wanted).
+				Then("Choose from %s.", text.List(site.offered(), "and")).In("cluster")
+		}
+		p.cluster = cmp.Or(c, p.cluster)
+	}
+	p.Cluster, p.spec.Resources.Cluster = p.cluster.Name, ""
+	if named == "" && site.Notice != "" {
+		p.Notes = append(p.Notes, site.Notice)
+	}
+	return nil
+}
+
+// place checks the request against the cluster, if the cluster has said what it has.
+func (p *Plan) place(info ClusterInfo) error {
+	if info.OneMachine {
+		var ignored []string
+		for _, name := range []string{"partition", "account", "qos", "reservation", "constraint"} {
+			if value := resources.FieldNamed(name).Get(p.Request); value != "" && (name != "partition" || info.Partition(value) == nil) {
+				ignored = append(ignored, name)
+			}
+		}
+		if ignored != nil {
+			p.Notes = append(p.Notes, fmt.Sprintf("The job runs on this machine, so its %s will be ignored.", text.List(ignored, "and")))
+		}
+		r := &p.Request
+		r.Partition, r.Account, r.QOS, r.Reservation, r.Constraint = "", "", "", "", ""
+	}
+	picked, err := info.place(demand{p.Request, p.read.Spread}, p.Array)
+	if picked != "" {
+		p.Request.Partition, p.spec.Resources.Partition = picked, picked
+		p.Notes = append(p.Notes, fmt.Sprintf("No partition was named, so the job goes to %q, which has the GPUs that it asks for.", picked))
+	}
+	if partition := info.Partition(p.Request.Partition); partition != nil {
+		p.Request.Partition, p.Request.Time = partition.Name, cmp.Or(p.Request.Time, partition.DefaultTime)
+	}
+	p.Request.CPUs = p.Request.Cores()
+	return err
+}
+
+// makeOutputFolders does what Slurm does from 23.02 on. Before that, a job
+// whose output folder is missing fails with nowhere to say so.
+func (p *Plan) makeOutputFolders() {
+	for _, pattern := range []string{p.read.Value("output"), p.read.Value("error")} {
+		if strings.Contains(pattern, "$") || strings.HasPrefix(pattern, "~") {
+			p.Notes = append(p.Notes, fmt.Sprintf("Variables and ~ are not filled in on #SBATCH lines, so the output path %q is taken as it is written.", pattern))
+			continue
+		}
+		// A folder that is named after the job's number cannot be made beforehand.
+		const unknown = "\x00"
+		dir := filepath.Dir(jobfile.OutputPath(pattern, p.Workdir, jobfile.PathValues{Number: unknown, Name: p.Name, User: p.cluster.service.User, Node: unknown}))
+		if _, err := os.Stat(dir); err == nil || strings.Contains(dir, unknown) || strings.Contains(filepath.Dir(pattern), "%a") {
+			continue
+		}
+		// The folder may be on a disk that only the compute nodes have.
+		if os.MkdirAll(dir, 0o777) != nil {
+			p.Notes = append(p.Notes, fmt.Sprintf("The output folder %q does not exist here and cannot be made. The job will fail if its node lacks it too.", dir))
+		} else {
+			p.Notes = append(p.Notes, fmt.Sprintf("Made the folder %q for the job's output.", dir))
+		}
+	}
+}

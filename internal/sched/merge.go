@@ -1,0 +1,110 @@
+package sched
+
+import (
+	"cmp"
+	"slices"
+
+	"portico/internal/resources"
+)
+
+// Merge joins several accounts of the same jobs into one, in which every job
+// and array member stands once. Earlier accounts are trusted more, and later ones
+// fill in what they lack. The result may be one of the accounts itself.
+func Merge(accounts ...[]Job) []Job {
+	accounts = slices.DeleteFunc(accounts, func(jobs []Job) bool { return len(jobs) == 0 })
+	if len(accounts) == 1 {
+		return accounts[0]
+	}
+	var merged, ranges []Job
+	place := map[ID]int{}
+	for _, jobs := range accounts {
+		waiting := map[ID][]resources.Array{}
+		for _, r := range ranges {
+			if r.State.Waiting() {
+				waiting[r.Group()] = append(waiting[r.Group()], r.Members)
+			}
+		}
+		for _, job := range jobs {
+			i, seen := place[job.ID]
+			switch {
+			case job.Count() > 1:
+				ranges = append(ranges, job)
+			case seen:
+				merged[i].FillFrom(&job)
+			case !job.Members.IsZero() && slices.ContainsFunc(waiting[job.Group()], func(a resources.Array) bool { return a.Has(job.Members.First()) }):
+				// A more trusted account says that this member still waits.
+			default:
+				place[job.ID], merged = len(merged), append(merged, job)
+			}
+		}
+	}
+	return append(merged, uncovered(ranges, merged)...)
+}
+
+// uncovered cuts from each range the members that stand alone or in an earlier
+// range. Accounting goes on listing members in the range that they have left.
+func uncovered(ranges, singles []Job) (left []Job) {
+	byArray := map[ID][]*Job{}
+	for i := range ranges {
+		byArray[ranges[i].Group()] = nil
+	}
+	for i := range singles {
+		if others, ok := byArray[singles[i].Group()]; ok {
+			byArray[singles[i].Group()] = append(others, &singles[i])
+		}
+	}
+	for i := range ranges {
+		r, others := &ranges[i], byArray[ranges[i].Group()]
+		if at := slices.IndexFunc(left, func(j Job) bool { return j.ID == r.ID }); at >= 0 {
+			left[at].FillFrom(r)
+			continue
+		}
+		byArray[r.Group()] = append(others, r)
+		if rest, ok := r.Without(others); ok {
+			left = append(left, rest)
+		}
+	}
+	return left
+}
+
+// Without returns the entry less the members that others stand for, and false
+// if that leaves none.
+func (j *Job) Without(others []*Job) (Job, bool) {
+	if len(others) == 0 {
+		return *j, true
+	}
+	taken := map[int]bool{}
+	for _, other := range others {
+		for i := range other.Members.All() {
+			taken[i] = true
+		}
+	}
+	return j.Only(func(i int) bool { return !taken[i] })
+}
+
+// Only returns the entry for those of its members that keep accepts, and false
+// if there are none.
+func (j *Job) Only(keep func(index int) bool) (Job, bool) {
+	var indices []int
+	for i := range j.Members.All() {
+		if keep(i) {
+			indices = append(indices, i)
+		}
+	}
+	part := *j
+	if len(indices) < j.Members.Len() {
+		part.Members = resources.ArrayOf(indices...)
+		part.Members.Limit = j.Members.Limit
+		part.ID = MemberID(j.Group(), part.Members)
+	}
+	return part, len(indices) > 0
+}
+
+// FillFrom completes j with what another account of the same job knows.
+func (j *Job) FillFrom(other *Job) {
+	j.Tag = cmp.Or(j.Tag, other.Tag)
+	j.Stdout, j.Stderr = cmp.Or(j.Stdout, other.Stdout), cmp.Or(j.Stderr, other.Stderr)
+	if j.State == other.State {
+		j.CancelledBy, j.Usage = cmp.Or(j.CancelledBy, other.CancelledBy), cmp.Or(j.Usage, other.Usage)
+	}
+}

@@ -1,0 +1,58 @@
+package slurm
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"portico/internal/jobfile"
+	"portico/internal/problem"
+	"portico/internal/sched"
+)
+
+// Recall implements sched.Recaller. The script comes from the controller while
+// it has the job, and else from its file. The options and arguments come from
+// the command line in accounting, which has lost its quotes.
+func (s *Scheduler) Recall(ctx context.Context, job sched.Job) (spec sched.Spec, path string, err error) {
+	directives, wrap, rest := jobfile.SplitCommandLine(s.submitLine(ctx, job.Group()))
+	spec = sched.Spec{Workdir: string(job.Workdir), Name: string(job.Name)}
+	if len(rest) > 0 && rest[0] != "/dev/stdin" {
+		if path = rest[0]; !filepath.IsAbs(path) {
+			path = filepath.Join(spec.Workdir, path)
+		}
+	}
+	if len(rest) > 0 {
+		spec.Args = rest[1:]
+	}
+
+	script, _ := s.run(ctx, "scontrol", "write", "batch_script", string(job.Group()), "-")
+	switch {
+	case strings.HasPrefix(script, "#!"):
+		spec.Script = []byte(script)
+	case wrap != "":
+		spec.Script = []byte("#!/bin/sh\n" + wrap + "\n")
+	case path != "":
+		if spec.Script, _, err = jobfile.Load(path); err != nil {
+			return spec, "", err
+		}
+	default:
+		return spec, "", problem.New(problem.NotFound, "script_gone", "Slurm no longer has the script of job %s.", job.ID).
+			Then("Submit the script anew. Portico keeps those that it submits.")
+	}
+	spec.Script = jobfile.WithDirectives(spec.Script, directives)
+	return spec, path, nil
+}
+
+// submitLine is the arguments that sbatch was given, or nil if they are not known.
+func (s *Scheduler) submitLine(ctx context.Context, id sched.ID) (args []string) {
+	separator := newSeparator()
+	out, _ := s.run(ctx, "sacct", "--jobs="+string(id), "--allocations", "--noheader", "--parsable", "--delimiter="+separator, "--format=JobID,SubmitLine")
+	_ = eachRow(out, separator, 2, func(f []string) error {
+		if words := strings.Split(f[1], " "); filepath.Base(words[0]) == "sbatch" {
+			args = slices.Clone(words[1:])
+		}
+		return nil
+	})
+	return args
+}
