@@ -32,7 +32,7 @@ func Keep(args []string) error {
 			Then("Use `portico submit` to run a job.")
 	}
 	closeInherited()
-	s := store{state.Dir(args[1]), args[2]}
+	s := store{root: state.Dir(args[1]), host: args[2]}
 	go func() {
 		for range time.Tick(state.ExecutableLease / 24) {
 			if s.used() {

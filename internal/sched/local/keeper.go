@@ -48,7 +48,6 @@ type keeper struct {
 	scriptPID int
 	status    *syscall.WaitStatus // once the script has ended
 	children  chan os.Signal
-	signalled chan os.Signal
 
 	// These are shared with those who call at the socket.
 	shown     atomic.Pointer[sched.Job]
@@ -57,13 +56,14 @@ type keeper struct {
 }
 
 func (s store) keep(ctx context.Context, socket *os.File, orders io.Reader) error {
+	// A signal that has a handler here is no longer ignored in the job, as it may have been under nohup.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	defer stop()
 	k := &keeper{
-		store: s, self: identify(os.Getpid()), children: make(chan os.Signal, 1), signalled: make(chan os.Signal, 1),
+		store: s, self: identify(os.Getpid()), children: make(chan os.Signal, 1),
 		cancelled: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	signal.Notify(k.children, syscall.SIGCHLD)
-	// A signal that has a handler here is no longer ignored in the job, as it may have been under nohup.
-	signal.Notify(k.signalled, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	var o order
 	if err := json.NewDecoder(orders).Decode(&o); errors.Is(err, io.EOF) {
 		return nil // the dispatcher could not record the run
@@ -83,7 +83,7 @@ func (s store) keep(ctx context.Context, socket *os.File, orders io.Reader) erro
 		k.complain("%v", err)
 	} else {
 		k.noteScript(k.job.Number, identify(k.scriptPID))
-		k.watch()
+		k.watch(ctx)
 	}
 	k.job.Ended = time.Now()
 	k.record(ctx)
@@ -104,20 +104,19 @@ func (k *keeper) record(ctx context.Context) {
 	k.show()
 	close(k.ended)
 	for ; !done; done = stored() {
-		select {
-		case <-k.signalled:
+		if pause(ctx, time.Second) != nil {
 			return
-		case <-time.After(time.Second):
 		}
 	}
-	if q, err := k.readQueue(k.host); err == nil {
+	// During a shutdown, a new dispatcher would start jobs only to have them killed.
+	if q, err := k.readQueue(k.host); err == nil && ctx.Err() == nil {
 		k.revive(ctx, q)
 	}
 }
 
 // watch returns when the job has no process left, with its outcome in k.job.
-func (k *keeper) watch() {
-	state, reason, why := k.awaitEnd()
+func (k *keeper) watch(ctx context.Context) {
+	state, reason, why := k.awaitEnd(ctx)
 	now := time.Now().Format("2006-01-02T15:04:05")
 	switch state {
 	case sched.OutOfMemory:
@@ -145,7 +144,7 @@ func (k *keeper) watch() {
 }
 
 // awaitEnd measures the job until its script ends or it must be stopped.
-func (k *keeper) awaitEnd() (state sched.State, reason, why string) {
+func (k *keeper) awaitEnd(ctx context.Context) (state sched.State, reason, why string) {
 	var timeUp <-chan time.Time
 	if k.job.TimeLimit > 0 {
 		timeUp = time.After(k.job.TimeLimit)
@@ -166,7 +165,7 @@ func (k *keeper) awaitEnd() (state sched.State, reason, why string) {
 		case <-k.cancelled:
 			k.job.CancelledBy = k.job.User
 			return sched.Cancelled, "", ""
-		case <-k.signalled:
+		case <-ctx.Done():
 			return sched.Cancelled, "Terminated", "The process that watched it was told to stop, as happens when the machine shuts down."
 		}
 	}

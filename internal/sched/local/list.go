@@ -15,16 +15,16 @@ const statusPatience = 300 * time.Millisecond
 // Queue implements sched.Scheduler. It reads one record for each host, however
 // many jobs have ended. The jobs of other users are not known.
 func (s *Scheduler) Queue(ctx context.Context, _ bool) (jobs []sched.Job, err error) {
-	queues, err := s.snapshot(ctx)
-	for _, q := range queues {
-		jobs = append(append(jobs, s.present(q.Host, q.Entries...)...), q.Recent...)
+	v, err := s.view(ctx)
+	for _, q := range v.queues {
+		jobs = append(append(jobs, v.present(q.Host, q.Entries...)...), q.Recent...)
 	}
 	return jobs, err
 }
 
 // Jobs implements sched.Scheduler.
 func (s *Scheduler) Jobs(ctx context.Context, ids []sched.ID) ([]sched.Job, error) {
-	queues, err := s.snapshot(ctx)
+	v, err := s.view(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -35,12 +35,12 @@ func (s *Scheduler) Jobs(ctx context.Context, ids []sched.ID) ([]sched.Job, erro
 			groups, seen[id.Group()] = append(groups, id.Group()), true
 		}
 	}
-	return s.submissions(ctx, queues, groups, time.Time{})
+	return v.submissions(ctx, groups, time.Time{})
 }
 
 // History implements sched.Historian.
 func (s *Scheduler) History(ctx context.Context, since time.Time, _ bool) ([]sched.Job, error) {
-	queues, err := s.snapshot(ctx)
+	v, err := s.view(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -51,34 +51,43 @@ func (s *Scheduler) History(ctx context.Context, since time.Time, _ bool) ([]sch
 	var ids []sched.ID
 	for _, n := range numbers {
 		id := idOf(n)
-		if _, e := locate(queues, id); e != nil || !unchanged(string(s.folder(id)), since) {
+		if _, e := locate(v.queues, id); e != nil || !unchanged(string(s.folder(id)), since) {
 			ids = append(ids, id)
 		}
 	}
-	jobs, err := s.submissions(ctx, queues, ids, since)
+	jobs, err := v.submissions(ctx, ids, since)
 	return slices.DeleteFunc(jobs, func(j sched.Job) bool { return j.State.Active() || !j.Ended.After(since) }), err
 }
 
-func (s store) snapshot(ctx context.Context) ([]*queue, error) {
-	queues, err := s.readQueues()
-	for _, q := range queues {
-		s.revive(ctx, q)
-	}
-	return queues, err
+// A view is every host's queue, as one listing read it.
+type view struct {
+	store
+	queues []*queue
 }
 
-func (s store) submissions(ctx context.Context, queues []*queue, ids []sched.ID, since time.Time) (jobs []sched.Job, err error) {
+func (s store) view(ctx context.Context) (view, error) {
+	queues, err := s.readQueues()
+	for _, q := range queues {
+		if q.Host == s.host && q.busy() {
+			s = s.pinned()
+			s.revive(ctx, q)
+		}
+	}
+	return view{s, queues}, err
+}
+
+func (v view) submissions(ctx context.Context, ids []sched.ID, since time.Time) (jobs []sched.Job, err error) {
 	for _, id := range ids {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		q, e := locate(queues, id)
-		ended, err := s.endings(id, e, since)
+		q, e := locate(v.queues, id)
+		ended, err := v.endings(id, e, since)
 		if err != nil {
 			return nil, err
 		}
 		if jobs = append(jobs, ended...); e != nil {
-			jobs = append(jobs, s.present(q.Host, e)...)
+			jobs = append(jobs, v.present(q.Host, e)...)
 		}
 	}
 	return jobs, nil

@@ -53,7 +53,7 @@ var _ interface {
 // New touches no file. The program's main function must pass KeeperCommand to Keep.
 func New(options Options) *Scheduler {
 	host, _ := os.Hostname()
-	return &Scheduler{store{options.Dir, cmp.Or(host, "localhost")}, options}
+	return &Scheduler{store{root: options.Dir, host: cmp.Or(host, "localhost")}, options}
 }
 
 // Traits implements sched.Scheduler.

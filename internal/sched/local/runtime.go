@@ -18,14 +18,28 @@ import (
 
 const lockPatience = time.Minute
 
-// runtimePath names a lock, socket or log of this host's.
-func (s store) runtimePath(name string) (string, error) {
+func (s store) runtimeDir() (state.Dir, error) {
+	if s.runtime != "" {
+		return s.runtime, nil
+	}
 	// Two spellings of the state directory must lead to one lock.
 	root, err := filepath.EvalSymlinks(string(s.root))
 	if err != nil {
 		return "", problem.File("use", string(s.root), err)
 	}
-	dir, err := state.Dir(root).Runtime()
+	return state.Dir(root).Runtime()
+}
+
+// pinned returns a store that looks for its runtime folder only once. It serves
+// one operation, as /tmp may be cleaned before the next.
+func (s store) pinned() store {
+	s.runtime, _ = s.runtimeDir()
+	return s
+}
+
+// runtimePath names a lock, socket or log of this host's.
+func (s store) runtimePath(name string) (string, error) {
+	dir, err := s.runtimeDir()
 	return filepath.Join(string(dir), fmt.Sprintf("local-%08x-%s", xxh3.HashString(s.host)>>32, name)), err
 }
 

@@ -35,8 +35,9 @@ const (
 
 // A store is the scheduler's records, as one host sees them.
 type store struct {
-	root state.Dir
-	host string
+	root    state.Dir
+	host    string
+	runtime state.Dir // set by pinned
 }
 
 // A claim takes a job number for each member, from that of its folder on.
@@ -45,7 +46,7 @@ type claim struct {
 	Array resources.Array `json:"array,omitzero"`
 }
 
-func (s store) queues() state.Dir { return s.root.Sub("local", "queues") }
+func (s store) queueDir() state.Dir { return s.root.Sub("local", "queues") }
 
 func (s store) folders() state.Dir { return s.root.Sub("local", "jobs") }
 
@@ -62,7 +63,7 @@ func exists(path string) bool {
 
 func (s store) readQueue(host string) (*queue, error) {
 	q := &queue{Host: host}
-	if err := s.queues().Read(url.PathEscape(host), format, q); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := s.queueDir().Read(url.PathEscape(host), format, q); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	q.forgetOld()
@@ -70,7 +71,7 @@ func (s store) readQueue(host string) (*queue, error) {
 }
 
 func (s store) readQueues() (all []*queue, err error) {
-	names, err := s.queues().Names()
+	names, err := s.queueDir().Names()
 	for _, name := range names {
 		host, _ := url.PathUnescape(name)
 		q, err := s.readQueue(host)
@@ -102,7 +103,7 @@ func (s store) update(ctx context.Context, change func(*queue) error) error {
 	all := slices.Clone(q.Entries)
 	q.Entries = slices.DeleteFunc(q.Entries, func(e *entry) bool { return !e.active() })
 	if after, _ := json.Marshal(q); !slices.Equal(before, after) {
-		if err := s.queues().Write(url.PathEscape(s.host), format, q); err != nil {
+		if err := s.queueDir().Write(url.PathEscape(s.host), format, q); err != nil {
 			return err
 		}
 	}
