@@ -11,8 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // Cmd is one run of a program.
@@ -79,18 +77,6 @@ func (c Cmd) Run(ctx context.Context) (Output, error) {
 		Program: c.Program, Started: cmd.Process != nil, Stopped: ctx.Err() != nil,
 		Stderr: out.Stderr, Err: err, Duration: time.Since(began),
 	}
-}
-
-// Quote joins words into a bash command that runs them as they are.
-func Quote(words ...string) (string, error) {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		var err error
-		if quoted[i], err = syntax.Quote(word, syntax.LangBash); err != nil {
-			return "", fmt.Errorf("quote %q: %w", word, err)
-		}
-	}
-	return strings.Join(quoted, " "), nil
 }
 
 // Getenv is the last value of name in env, or "".

@@ -1,23 +1,22 @@
 package jobs
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"portico/internal/jobfile"
 	"portico/internal/problem"
-	"portico/internal/resources"
 	"portico/internal/sched"
 )
 
 func notYours(job *sched.Job) error {
 	return problem.New(problem.Forbidden, "not_your_job", "Job %s belongs to %s.", job.ID, job.User).Then("Check the id and the cluster.")
 }
+
+// An Action changes jobs. It returns those that needed changing, with their clusters.
+type Action func(context.Context, ...Ref) ([]Ref, error)
 
 // A target is a job to act on.
 type target struct {
@@ -70,13 +69,14 @@ func (s *Service) act(ctx context.Context, refs []Ref, choose func(target) ([]sc
 		return nil, err
 	}
 	ids := map[*cluster][]sched.ID{}
+	var changed []target
 	for _, t := range targets {
 		chosen, err := choose(t)
 		if err != nil {
 			return nil, err
 		}
 		if len(chosen) > 0 {
-			ids[t.cluster] = append(ids[t.cluster], chosen...)
+			ids[t.cluster], changed = append(ids[t.cluster], chosen...), append(changed, t)
 		}
 	}
 	for c, list := range ids {
@@ -85,9 +85,9 @@ func (s *Service) act(ctx context.Context, refs []Ref, choose func(target) ([]sc
 			continue
 		}
 		err = cmp.Or(err, do(ctx, c, list))
-		defer c.acted()
+		c.acted()
 	}
-	return targets, err
+	return changed, err
 }
 
 func refsOf(targets []target) (refs []Ref) {
@@ -97,8 +97,7 @@ func refsOf(targets []target) (refs []Ref) {
 	return refs
 }
 
-// Cancel ends jobs, and returns them with their clusters. One that has ended
-// is left as it is.
+// Cancel ends jobs. One that has ended is left as it is.
 func (s *Service) Cancel(ctx context.Context, refs ...Ref) ([]Ref, error) {
 	targets, err := s.act(ctx, refs, func(t target) ([]sched.ID, error) {
 		if !countStates(t.parts).state().Active() {
@@ -170,71 +169,4 @@ func (s *Service) changeHold(ctx context.Context, refs []Ref, from sched.State, 
 		return change(holder, ctx, ids)
 	})
 	return refsOf(targets), err
-}
-
-// Again says how a new run differs from the old.
-type Again struct {
-	FailedOnly bool // of an array, only the members that ended without success
-	Resources  resources.Request
-	Env        []string // as in Submission
-	Key        string
-}
-
-// Rerun submits a job again, as a new one.
-func (s *Service) Rerun(ctx context.Context, ref Ref, again Again) (*Submitted, error) {
-	sub, err := s.Resubmission(context.WithoutCancel(ctx), ref, again)
-	if err != nil {
-		return nil, err
-	}
-	return s.Submit(ctx, sub)
-}
-
-// Resubmission is what Rerun would submit. A script from a file is read again,
-// since the usual reason to run a job again is that the script was mended.
-func (s *Service) Resubmission(ctx context.Context, ref Ref, again Again) (Submission, error) {
-	f, err := s.find(ctx, ref)
-	if err != nil {
-		return Submission{}, err
-	}
-	row := f.row(ref.ID)
-	if !row.Mine {
-		return Submission{}, notYours(row.Job)
-	}
-	o, err := f.origin(ctx, row.Job)
-	if o == nil {
-		return Submission{}, cmp.Or(err, error(problem.New(problem.Unavailable, sched.Unreachable, "%s has not said how job %s was submitted.", f.Name, ref.ID).Then("Try again in a moment.")))
-	}
-	sub := o.submission()
-	if own := o.Tag != ""; own && sub.from != "" {
-		switch now, _, err := jobfile.Load(sub.from); {
-		case err != nil:
-			sub.notes = []string{fmt.Sprintf("%q cannot be read now, so the job runs the script as it was.", sub.from)}
-		case !bytes.Equal(now, sub.Script):
-			sub.notes = []string{fmt.Sprintf("%q has changed since job %s. The job runs it as it is now.", sub.from, ref.ID)}
-			fallthrough
-		default:
-			sub.Path, sub.Script = sub.from, nil
-		}
-	}
-	sub.Resources.Cluster = f.Name
-	sub.Resources, sub.Env, sub.Key = sub.Resources.With(again.Resources), again.Env, again.Key
-
-	if again.FailedOnly || !ref.ID.Members().IsZero() {
-		var indices []int
-		for _, part := range f.parts {
-			if !again.FailedOnly || failed(part) {
-				indices = slices.AppendSeq(indices, part.Members.All())
-			}
-		}
-		if indices == nil && (!f.parts[0].Members.IsZero() || !failed(f.parts[0])) {
-			return Submission{}, problem.New(problem.Conflict, "nothing_failed", "Nothing in job %s has failed.", ref.ID).Then("Run the whole job again, if that is what you want.")
-		}
-		limit := 0
-		if first, err := jobfile.Read([]byte(o.Script), nil, jobfile.Fields{Array: o.Array}); err == nil {
-			limit = first.Array.Limit
-		}
-		sub.Array = resources.ArrayOf(indices...)
-		sub.Array.Limit = limit
-	}
-	return sub, nil
 }

@@ -20,6 +20,8 @@ const (
 	// For a while after the user acts, the queue is read more often, as the
 	// effect is what they are watching for.
 	eagerFor, eagerPoll = 20 * time.Second, 2 * time.Second
+	// idlePoll is for a cluster that is on request and has no active job.
+	idlePoll = 30 * time.Second
 	// Endings come from the queue, so history only fills in after a pause.
 	historyLife = 5 * time.Minute
 )
@@ -39,6 +41,7 @@ type cluster struct {
 	actedAt    atomic.Int64 // Unix nanoseconds, as the next two
 	actedStamp atomic.Int64
 	everyoneAt atomic.Int64 // when all users' jobs were last wanted
+	idle       atomic.Bool  // the last listing had no active job of the user's
 	wantsPast  atomic.Bool  // a listing was made without history, which had not come
 
 	mu    sync.Mutex
@@ -73,6 +76,9 @@ func newCluster(s *Service, backend Backend) *cluster {
 func (c *cluster) pollInterval() time.Duration {
 	if time.Since(time.Unix(0, c.actedAt.Load())) < eagerFor {
 		return min(c.traits.Poll, eagerPoll)
+	}
+	if c.OnRequest && c.idle.Load() {
+		return idlePoll
 	}
 	return c.traits.Poll
 }

@@ -22,6 +22,8 @@ type Explanation struct {
 	Remedies []Remedy
 }
 
+func (e Explanation) String() string { return strings.TrimSpace(e.Headline + ". " + e.Detail) }
+
 // A Remedy is a larger request that may get a job to its end.
 type Remedy struct {
 	Label     string
@@ -106,6 +108,26 @@ func Explain(row Row) Explanation {
 		return say("Ending not known", "It has left the queue, nobody saw how it ended, and the cluster has no record of it. Its output may tell.")
 	}
 	return say(StateLabel(job.State), job.Why)
+}
+
+// Brief is the few words that a table shows beside a job's state. It may be "".
+func Brief(row Row) string {
+	first, _, _ := strings.Cut(row.Why, ". ")
+	switch {
+	case row.Counts != nil:
+		return row.Counts.Summary()
+	case row.Why != "":
+		return strings.TrimSuffix(first, ".")
+	case row.State == sched.Running:
+		return "on " + row.NodeList
+	case row.Signal != 0:
+		return fmt.Sprintf("signal %d", row.Signal)
+	case row.State == sched.Failed && row.ExitCode != nil:
+		return fmt.Sprintf("exit code %d", *row.ExitCode)
+	case row.CancelledBy != "":
+		return "by " + row.CancelledBy
+	}
+	return ""
 }
 
 func estimate(job *sched.Job) string {

@@ -166,8 +166,8 @@ func (c ClusterInfo) place(d demand, array resources.Array) (picked string, err 
 	return "", refusal.Then("Ask for less, or choose partition %s.", text.List(names, "or"))
 }
 
-// alternatives names what the user may give for a field that the scheduler refused.
-func (c ClusterInfo) alternatives(field string) (names []string) {
+// Alternatives names what the user may give for a resource, if the cluster has a list.
+func (c ClusterInfo) Alternatives(field string) (names []string) {
 	switch field {
 	case "partition":
 		for _, p := range c.Queues {

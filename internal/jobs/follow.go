@@ -73,9 +73,9 @@ func (s *Service) CopyLog(ctx context.Context, w io.Writer, ref Ref, stream stri
 		_, err = s.Wait(ctx, row.Ref(), func(now Row, _ Source) (err error) {
 			if !started && !now.State.Waiting() { // only now may its path be complete
 				started = true
-				path, _, err = s.LogPath(ctx, row.Ref(), stream)
+				path, row, err = s.LogPath(ctx, row.Ref(), stream)
 			}
-			if row = now; err != nil || !started {
+			if err != nil || !started {
 				return err
 			}
 			return drain()

@@ -16,6 +16,9 @@ type Ref struct {
 	ID      sched.ID
 }
 
+// String is "cluster/id".
+func (r Ref) String() string { return r.Cluster + "/" + string(r.ID) }
+
 // Detail is all that is known of one job or array.
 type Detail struct {
 	Row
@@ -30,6 +33,11 @@ type Detail struct {
 	Script, ScriptPath string
 	Args               []string
 	Notes              []string
+}
+
+// Succeeded reports whether the job and all its members and components did.
+func (d *Detail) Succeeded() bool {
+	return d.State == sched.Succeeded && !slices.ContainsFunc(d.Components, func(r Row) bool { return r.State != sched.Succeeded })
 }
 
 // Abilities are the actions that suit a job now.
@@ -151,6 +159,8 @@ func choose(ref Ref, answers []found) (found, error) {
 			Then("Say which with --cluster.").In("cluster")
 	case len(having) == 1:
 		return match, nil
+	case silent.cluster != nil && silent.age.Err == nil:
+		return found{}, problem.New(problem.Unavailable, stillLooking, "Portico is still asking %s about job %s.", silent.Name, ref.ID).Then("Try again in a few seconds.")
 	case silent.cluster != nil:
 		return found{}, problem.New(problem.Unavailable, sched.Unreachable, "Job %s cannot be looked up, as %s does not answer.", ref.ID, silent.Name).
 			Then("Try again in a moment.").Because(silent.age.Err)

@@ -24,7 +24,7 @@ type Query struct {
 	// array matches if one of its members does.
 	State string
 	// Search is words that must all be in a job's id, name, user, partition,
-	// account, nodes or cluster.
+	// account, nodes, cluster or state.
 	Search string
 	Sort   string // one of SortKeys, after a "-" to reverse it
 	Expand bool   // list the members of arrays
@@ -38,6 +38,21 @@ const (
 
 // MaxSince is the longest span of history that can be asked for.
 const MaxSince = 366 * resources.Day
+
+// ParseSince reads Query.Since. It reads "" as 0.
+func ParseSince(s string) (time.Duration, error) {
+	if s == "" {
+		return 0, nil
+	}
+	since, err := resources.ParseTime(s)
+	if err != nil {
+		return 0, problem.From(err).In("since")
+	}
+	if since > MaxSince {
+		return 0, problem.New(problem.Malformed, "bad_time", "Lists go back a year at most.").Then("Ask for an older job by its id.").In("since")
+	}
+	return since, nil
+}
 
 // List is the answer to a Query.
 type List struct {
@@ -65,8 +80,17 @@ func (l List) Age() (age Age) {
 	return age
 }
 
-// Warning says what is wrong with the answer, or is "" if nothing is.
-func (s Source) Warning() string {
+// Warnings says what is wrong with the answers.
+func Warnings(sources ...Source) (warnings []string) {
+	for _, source := range sources {
+		if warning := source.warning(); warning != "" {
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
+}
+
+func (s Source) warning() string {
 	switch {
 	case s.Err == nil && s.Stale && s.AsOf.IsZero():
 		return s.Cluster + " has not answered yet."
@@ -178,7 +202,7 @@ func (q Query) wants(r *Row, states map[sched.State]bool) bool {
 
 func (r *Row) mentions(words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool {
-		return !slices.ContainsFunc([]string{string(r.ID), string(r.Name), r.User, r.Partition, r.Account, r.NodeList, r.Cluster},
+		return (word != "waiting" || !r.State.Waiting()) && !slices.ContainsFunc([]string{string(r.ID), string(r.Name), r.User, r.Partition, r.Account, r.NodeList, r.Cluster, string(r.State)},
 			func(field string) bool { return strings.Contains(strings.ToLower(field), word) })
 	})
 }
@@ -192,9 +216,6 @@ func (s *Service) List(ctx context.Context, q Query) (List, error) {
 	states, err := q.states()
 	if err != nil {
 		return List{}, err
-	}
-	if q.Since > MaxSince {
-		return List{}, problem.New(problem.Malformed, "bad_time", "Lists go back a year at most.").Then("Ask for an older job by its id.").In("since")
 	}
 	clusters, err := s.clusters(ctx, q.Cluster)
 	if err != nil {

@@ -25,6 +25,11 @@ type Row struct {
 // Ref names the row.
 func (r Row) Ref() Ref { return Ref{r.Cluster, r.ID} }
 
+// Request is the amounts that the job has or waits for.
+func (r Row) Request() resources.Request {
+	return resources.Request{Nodes: r.Nodes, CPUs: r.CPUs, Memory: r.Memory, GPUs: &r.GPUs, Time: r.TimeLimit}
+}
+
 // Counts is the number of jobs in each state.
 type Counts map[sched.State]int
 

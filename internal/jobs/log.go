@@ -35,10 +35,7 @@ func (s *Service) LogPath(ctx context.Context, ref Ref, stream string) (string, 
 		return "", Row{}, err
 	}
 	row, _ := f.withOrigin(ctx, ref.ID)
-	path := row.Stdout
-	if stream == Stderr {
-		path = row.Stderr
-	}
+	path := row.Path(stream)
 	switch {
 	case !row.Mine:
 		err = notYours(row.Job)
@@ -48,7 +45,20 @@ func (s *Service) LogPath(ctx context.Context, ref Ref, stream string) (string, 
 	case path == "":
 		err = problem.New(problem.Unavailable, "no_log", "It is not known yet where job %s writes.", row.ID).Then("Try again in a moment.")
 	}
-	return string(path), row, err
+	return path, row, err
+}
+
+// Path is the file that a stream goes to, or "" if that is not known.
+func (r Row) Path(stream string) string {
+	if stream == Stderr {
+		return string(r.Stderr)
+	}
+	return string(r.Stdout)
+}
+
+// NoOutput is the problem for a job whose log is not there.
+func NoOutput(ref Ref, path string) error {
+	return problem.New(problem.NotFound, "no_output", "Job %s has written no output to %q.", ref.ID, path).Then("The file appears when the job starts.")
 }
 
 // LogRange chooses bytes of a log. Its zero value is the last DefaultLogRead.

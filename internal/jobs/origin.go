@@ -9,6 +9,31 @@ import (
 	"portico/internal/text"
 )
 
+// Script is the script that one of the user's jobs was given.
+func (s *Service) Script(ctx context.Context, ref Ref) ([]byte, error) {
+	_, o, err := s.findOrigin(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return []byte(o.Script), nil
+}
+
+func (s *Service) findOrigin(ctx context.Context, ref Ref) (found, *origin, error) {
+	f, err := s.find(ctx, ref)
+	if err != nil {
+		return f, nil, err
+	}
+	job := &f.parts[0]
+	if job.User != s.User {
+		return f, nil, notYours(job)
+	}
+	o, err := f.origin(ctx, job)
+	if o == nil && err == nil {
+		err = problem.New(problem.Unavailable, stillLooking, "%s has not yet said how job %s was submitted.", f.Name, ref.ID).Then("Try again in a few seconds.")
+	}
+	return f, o, err
+}
+
 // origin tells how one of the user's jobs was submitted: from Portico's record,
 // or else as the scheduler recalls it. A caller in a hurry may get nil.
 func (c *cluster) origin(ctx context.Context, job *sched.Job) (*origin, error) {

@@ -194,7 +194,7 @@ func (p *Plan) chooseCluster(site *site) (err error) {
 		}
 		p.cluster = cmp.Or(c, p.cluster)
 	}
-	p.Cluster, p.spec.Resources.Cluster = p.cluster.Name, ""
+	p.Cluster, p.Request.Cluster, p.spec.Resources.Cluster = p.cluster.Name, p.cluster.Name, ""
 	if named == "" && site.Notice != "" {
 		p.Notes = append(p.Notes, site.Notice)
 	}

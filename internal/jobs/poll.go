@@ -33,6 +33,7 @@ func (c *cluster) poll(ctx context.Context) (*listing, error) {
 		before = last.jobs
 	}
 	jobs, unconfirmed := c.reconcile(ctx, mine, past.jobs, sched.Merge(before, c.records.fresh()))
+	c.idle.Store(!slices.ContainsFunc(jobs, func(j sched.Job) bool { return j.State.Active() }))
 	list := newListing(c.Name, jobs, others)
 	list.everyone, list.unconfirmed, list.historyErr = everyone, unconfirmed, pastAge.Err
 	for _, parts := range list.groups {

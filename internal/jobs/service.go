@@ -101,8 +101,9 @@ func (s *Service) findSite(ctx context.Context) (*site, error) {
 	return next, nil
 }
 
-// stillLooking is the code of the problem that callers get until Find has answered.
-const stillLooking = "finding_clusters"
+// stillLooking is the code of the problem that a caller in a hurry gets when
+// the answer has not come yet.
+const stillLooking = "no_answer_yet"
 
 func (s *Service) currentSite(ctx context.Context) (*site, error) {
 	found, age := s.site.get(ctx)
@@ -115,7 +116,7 @@ func (s *Service) currentSite(ctx context.Context) (*site, error) {
 	return nil, problem.New(problem.Unavailable, stillLooking, "Portico is still looking for this machine's schedulers.").Then("Try again in a few seconds.")
 }
 
-// StillLooking reports whether err only says that the clusters are not known yet.
+// StillLooking reports whether err only says that the answer has not come yet.
 func StillLooking(err error) bool { return problem.Is(err, stillLooking) }
 
 func (s *site) named(name string) *cluster {

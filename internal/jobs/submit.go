@@ -132,7 +132,7 @@ func (c *cluster) search(ctx context.Context, in *intent, span time.Duration) (*
 func (c *cluster) withAlternatives(err error) error {
 	if p, ok := errors.AsType[*problem.Error](err); ok {
 		machines, _ := c.machines.peek()
-		if names := describe(machines).alternatives(p.Field); len(names) > 0 {
+		if names := describe(machines).Alternatives(p.Field); len(names) > 0 {
 			return p.Then("On %s you can use %s.", c.Name, text.List(names, "or"))
 		}
 	}

@@ -20,12 +20,24 @@ func (d Dir) Runtime() (Dir, error) {
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256([]byte(d))
+	sum := sha256.Sum256([]byte(resolved(string(d))))
 	dir := filepath.Join(private, fmt.Sprintf("%x", sum[:6]))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", problem.File("create", dir, err)
 	}
 	return Dir(dir), nil
+}
+
+// resolved follows the links in as much of path as exists, so that every
+// spelling of a folder gives the same answer, before and after it is made.
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolved(parent), filepath.Base(path))
+	}
+	return path
 }
 
 // privateDir finds or makes a folder in parent that only uid can enter. Anyone

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +34,8 @@ func (s *Scheduler) History(ctx context.Context, since time.Time, allUsers bool)
 	}
 	// A relative start does not depend on the two sides agreeing on a time zone.
 	start := fmt.Sprintf("--starttime=now-%dminutes", int(time.Since(since).Minutes())+1)
-	return s.sacct(ctx, who, "--allocations", start, "--endtime=now+1minutes", "--state=BF,CA,CD,DL,F,NF,OOM,PR,TO")
+	jobs, err := s.sacct(ctx, who, "--allocations", start, "--endtime=now+1minutes", "--state=BF,CA,CD,DL,F,NF,OOM,PR,TO")
+	return slices.DeleteFunc(jobs, func(j sched.Job) bool { return j.State.Active() || j.Ended.Before(since.Truncate(time.Second)) }), err
 }
 
 // accounted returns these jobs with their usage, which is on the rows of their steps.

@@ -159,6 +159,8 @@ func garbled(fields []string) error {
 type Found struct {
 	Home   string   `json:"home"` // the one in slurm.conf
 	Others []string `json:"others"`
+	// Complete is false if the accounting database did not say which others there are.
+	Complete bool `json:"-"`
 }
 
 // Find asks the default controller for its name, and the accounting database
@@ -171,7 +173,8 @@ func Find(ctx context.Context, o Options) (Found, error) {
 	}
 	found := Found{Home: cmp.Or(config["ClusterName"], "slurm")}
 	// One cluster is still of use without its database.
-	out, _ := s.run(ctx, "sacctmgr", "-nP", "show", "cluster", "format=Cluster,ControlHost")
+	out, err := s.run(ctx, "sacctmgr", "-nP", "show", "cluster", "format=Cluster,ControlHost")
+	found.Complete = err == nil || unsupported(err)
 	for _, row := range pipeRows(out, 2) {
 		if retired := row[1] == ""; !retired && row[0] != found.Home {
 			found.Others = append(found.Others, row[0])

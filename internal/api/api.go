@@ -1,0 +1,165 @@
+// Package api is the REST face of Portico, under /api/v1, and owns the JSON
+// shapes that the CLI prints too. A field that is not known is null, and every
+// path is percent-encoded bytes. An operation reads its input, makes one call
+// to a service and answers.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"portico/internal/auth"
+	"portico/internal/jobs"
+	"portico/internal/problem"
+)
+
+// Prefix is where the API is served.
+const Prefix = "/api/v1"
+
+// firstAnswer is how long a read waits for a scheduler that has never answered.
+const firstAnswer = 5 * time.Second
+
+// Services are what the operations call.
+type Services struct {
+	Jobs   *jobs.Service
+	Tokens auth.Tokens
+}
+
+// New returns the handler for everything under Prefix. The operations are set
+// up on first use, as most servers are only ever asked for pages.
+func New(s Services) http.Handler {
+	routes := sync.OnceValue(s.routes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			secret = ""
+		}
+		token, err := s.Tokens.Check(strings.TrimSpace(secret))
+		if err == nil && token.ReadOnly && r.Method != http.MethodGet && r.Method != http.MethodHead {
+			err = readOnly()
+		}
+		if err != nil {
+			WriteProblem(w, err)
+			return
+		}
+		routes().ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), tokenKey{}, token)))
+	})
+}
+
+type tokenKey struct{}
+
+func readOnly() error {
+	return problem.New(problem.Forbidden, "read_only_token", "This token is read-only: it changes nothing, and reads no file.").
+		Then("Make another with `portico token create NAME`.")
+}
+
+// mayReadFiles refuses a read-only token.
+func mayReadFiles(ctx context.Context) error {
+	if token, ok := ctx.Value(tokenKey{}).(auth.Token); !ok || token.ReadOnly {
+		return readOnly()
+	}
+	return nil
+}
+
+func (s Services) routes() http.Handler {
+	config := huma.DefaultConfig("Portico", "1")
+	config.CreateHooks, config.DocsPath, config.SchemasPath = nil, "", "" // no $schema in bodies, no page from a CDN
+	config.Servers = []*huma.Server{{URL: Prefix}}
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"token": {}}}
+	mux := http.NewServeMux()
+	api := humago.NewWithPrefix(mux, Prefix, config)
+	s.clusterOperations(api)
+	s.jobOperations(api)
+	s.submitOperations(api)
+	s.outputOperations(api)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, pattern := mux.Handler(r); pattern == "" {
+			WriteProblem(w, problem.New(problem.NotFound, "no_such_operation", "The API has no operation %s %s.", r.Method, r.URL.Path).
+				Then("See %s/openapi.json.", Prefix))
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// register adds an operation whose errors become problem documents.
+func register[In, Out any](api huma.API, route, id, summary string, status int, handle func(context.Context, *In) (*Out, error)) {
+	method, path, _ := strings.Cut(route, " ")
+	operation := huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, DefaultStatus: status, MaxBodyBytes: 16 << 20}
+	huma.Register(api, operation, func(ctx context.Context, in *In) (*Out, error) {
+		if method == http.MethodGet {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, firstAnswer)
+			defer cancel()
+		}
+		out, err := handle(ctx, in)
+		if err != nil {
+			return nil, ProblemOf(err)
+		}
+		return out, nil
+	})
+}
+
+// body is an answer with nothing but a JSON body.
+type body[T any] struct{ Body T }
+
+// Problem is an RFC 9457 problem document.
+type Problem struct {
+	Title   string `json:"title"`
+	Status  int    `json:"status"`
+	Detail  string `json:"detail" doc:"What happened, and what to do next"`
+	Code    string `json:"code" doc:"Stable, for scripts"`
+	Next    string `json:"next,omitempty" doc:"What to do next, alone"`
+	Field   string `json:"field,omitempty" doc:"The input at fault"`
+	Details string `json:"details,omitempty" doc:"The cause in its own words, such as the scheduler's"`
+}
+
+// ProblemOf describes any error.
+func ProblemOf(err error) *Problem {
+	p := problem.From(err)
+	status := p.Kind.HTTPStatus()
+	return &Problem{http.StatusText(status), status, p.Error(), p.Code, p.Next, p.Field, p.Details()}
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// GetStatus implements huma.StatusError.
+func (p *Problem) GetStatus() int { return p.Status }
+
+// ContentType implements huma.ContentTypeFilter.
+func (*Problem) ContentType(string) string { return "application/problem+json" }
+
+// WriteProblem answers a request with err.
+func WriteProblem(w http.ResponseWriter, err error) {
+	p := ProblemOf(err)
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="Portico"`)
+	}
+	w.Header().Set("Content-Type", p.ContentType(""))
+	w.WriteHeader(p.Status)
+	_ = json.NewEncoder(w).Encode(p) // the client has gone
+}
+
+// huma reports bad requests through this variable alone.
+func init() {
+	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
+		p := &Problem{Title: http.StatusText(status), Status: status, Code: "bad_request", Next: "See " + Prefix + "/openapi.json."}
+		for _, cause := range causes {
+			if detail, ok := cause.(*huma.ErrorDetail); ok { //nolint:errorlint // huma never wraps these
+				message += "; " + detail.Location + ": " + detail.Message
+			} else if cause != nil {
+				message += "; " + cause.Error()
+			}
+		}
+		p.Detail = "The request cannot be read: " + message + ". " + p.Next
+		return p
+	}
+}

@@ -1,0 +1,69 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"portico/internal/jobs"
+)
+
+const plainText = "text/plain; charset=utf-8"
+
+type logsInput struct {
+	JobPath
+	Stream string `query:"stream" enum:"stdout,stderr" default:"stdout"`
+	Tail   int    `query:"tail" minimum:"0" doc:"Only this many last lines"`
+	Range  string `header:"Range" doc:"Such as bytes=1024- to read on from an offset"`
+}
+
+type scriptOutput struct {
+	ContentType string `header:"Content-Type"`
+	Body        []byte
+}
+
+func (s Services) outputOperations(api huma.API) {
+	register(api, "GET /jobs/{cluster}/{id}/logs", "get-job-logs", "Read a job's output, as the bytes that it wrote", http.StatusOK, s.logs)
+	register(api, "GET /jobs/{cluster}/{id}/script", "get-job-script", "Read a job's script", http.StatusOK, s.script)
+}
+
+func (s Services) logs(ctx context.Context, in *logsInput) (*huma.StreamResponse, error) {
+	if err := mayReadFiles(ctx); err != nil {
+		return nil, err
+	}
+	path, _, err := s.Jobs.LogPath(ctx, in.ref(), in.Stream)
+	if err != nil {
+		return nil, err
+	}
+	var start int64
+	if in.Tail > 0 {
+		if start, err = jobs.LastLines(path, in.Tail); err != nil {
+			return nil, err
+		}
+	}
+	f, info, err := jobs.OpenLog(path)
+	if err != nil {
+		return nil, err
+	}
+	if f == nil {
+		return nil, jobs.NoOutput(in.ref(), path)
+	}
+	return &huma.StreamResponse{Body: func(ctx huma.Context) {
+		defer f.Close()
+		r, w := humago.Unwrap(ctx)
+		w.Header().Set("Content-Type", plainText)
+		http.ServeContent(w, r, "", time.Time{}, io.NewSectionReader(f, start, info.Size()-start))
+	}}, nil
+}
+
+func (s Services) script(ctx context.Context, in *JobPath) (*scriptOutput, error) {
+	if err := mayReadFiles(ctx); err != nil {
+		return nil, err
+	}
+	script, err := s.Jobs.Script(ctx, in.ref())
+	return &scriptOutput{plainText, script}, err
+}

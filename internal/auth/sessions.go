@@ -1,0 +1,92 @@
+package auth
+
+import (
+	"crypto/rand"
+	"maps"
+	"sync"
+	"time"
+
+	"portico/internal/state"
+)
+
+const (
+	// TicketLife leaves time to set up an SSH tunnel first.
+	TicketLife = time.Hour
+	// SessionLife is how long a browser stays signed in.
+	SessionLife = 14 * 24 * time.Hour
+
+	sessionVersion = 1
+)
+
+// Sessions are one server's tickets and signed-in browsers. Sessions are also
+// written to a folder on this host, so that they outlast a restart.
+type Sessions struct {
+	dir state.Dir
+
+	mu       sync.Mutex
+	tickets  map[string]ticket
+	sessions map[string]session
+}
+
+type ticket struct {
+	expires   time.Time
+	ownerOnly bool
+}
+
+type session struct {
+	Expires time.Time `json:"expires"`
+}
+
+// NewSessions does no I/O.
+func NewSessions(dir state.Dir) *Sessions {
+	return &Sessions{dir: dir, tickets: map[string]ticket{}, sessions: map[string]session{}}
+}
+
+// NewTicket returns a secret that signs one browser in. A secret that passes
+// through a command line can be read by other users of the machine, so an
+// ownerOnly ticket works only for a process of this same user.
+func (s *Sessions) NewTicket(ownerOnly bool) string {
+	secret := rand.Text()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.tickets, func(_ string, t ticket) bool { return time.Now().After(t.expires) })
+	s.tickets[hash(secret)] = ticket{time.Now().Add(TicketLife), ownerOnly}
+	return secret
+}
+
+// Redeem uses a ticket up, and returns the new session's secret.
+func (s *Sessions) Redeem(secret string, fromOwner func() bool) (string, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t, ok := s.tickets[hash(secret)]
+	if !ok || time.Now().After(t.expires) || t.ownerOnly && !fromOwner() {
+		return "", false
+	}
+	delete(s.tickets, hash(secret))
+	cookie, fresh := rand.Text(), session{time.Now().Add(SessionLife)}
+	s.sessions[hash(cookie)] = fresh
+	_ = s.dir.Write(hash(cookie), sessionVersion, fresh) // with a full disk it lasts until the server stops
+	return cookie, true
+}
+
+// Valid reports whether a browser with this secret is signed in.
+func (s *Sessions) Valid(cookie string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	known, ok := s.sessions[hash(cookie)]
+	if !ok {
+		if s.dir.Read(hash(cookie), sessionVersion, &known) != nil {
+			return false
+		}
+		s.sessions[hash(cookie)] = known
+	}
+	return time.Now().Before(known.Expires)
+}
+
+// End signs a browser out.
+func (s *Sessions) End(cookie string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sessions[hash(cookie)] = session{}
+	return s.dir.Remove(hash(cookie))
+}

@@ -1,0 +1,13 @@
+import { startForms } from "./forms";
+import { startKeys } from "./keys";
+import { startLive } from "./live";
+import { startLogs } from "./logs";
+import { startPreferences } from "./preferences";
+import { startTables } from "./table";
+
+startPreferences();
+startKeys();
+startForms();
+startTables();
+startLogs();
+startLive();

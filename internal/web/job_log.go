@@ -1,0 +1,128 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"mime"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"portico/internal/jobs"
+	"portico/internal/problem"
+	"portico/internal/sched"
+	"portico/internal/text"
+)
+
+// A logPiece is a part of a log, ready to show.
+type logPiece struct {
+	Lines   string `json:"lines"`
+	Partial string `json:"partial"` // a last line that has not ended; the next piece has it again
+	Start   int64  `json:"start"`
+	End     int64  `json:"end"` // of Lines
+	Size    int64  `json:"size"`
+}
+
+var terminalEscape = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|\([0-B])`)
+
+// readable shows output much as a terminal would: without its escapes, and with
+// only the last state of a progress bar that redraws its line.
+func readable(output []byte) string {
+	lines := strings.Split(terminalEscape.ReplaceAllString(string(output), ""), "\n")
+	for i, line := range lines {
+		line = strings.TrimRight(line, "\r")
+		lines[i] = line[strings.LastIndexByte(line, '\r')+1:]
+	}
+	return text.Block(strings.Join(lines, "\n"))
+}
+
+func pieceOf(log jobs.Log) logPiece {
+	cut := bytes.LastIndexByte(log.Data, '\n') + 1
+	return logPiece{readable(log.Data[:cut]), readable(log.Data[cut:]), log.Start, log.Start + int64(cut), log.Size}
+}
+
+type logView struct {
+	stream, title, path string
+	exists              bool
+	piece               logPiece
+	hasText             bool
+	trouble             *problem.Error
+}
+
+// logViews returns the job's logs. An update of a live page carries only their
+// sizes, and the browser fetches what is new.
+func logViews(d *jobs.Detail, sizesOnly bool) (views []logView) {
+	if !d.Mine || d.Counts != nil {
+		return nil
+	}
+	views = []logView{{stream: jobs.Stdout, title: "Output"}}
+	if d.Stderr != d.Stdout {
+		views = append(views, logView{stream: jobs.Stderr, title: "Errors"})
+	}
+	for i := range views {
+		v, limit := &views[i], int64(0)
+		// A file that is there before the job starts is from some earlier job.
+		if v.path, v.hasText = d.Path(v.stream), !sizesOnly; d.Started.IsZero() && d.State != sched.Unknown {
+			continue
+		}
+		if sizesOnly {
+			limit = 1
+		}
+		log, err := jobs.ReadLog(v.path, jobs.LogRange{Limit: limit})
+		v.exists, v.piece, v.trouble = log.Exists, pieceOf(log), problem.From(err)
+	}
+	return views
+}
+
+func (p *pages) logPath(r *http.Request) (string, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), pagePatience)
+	defer cancel()
+	path, _, err := p.Jobs.LogPath(ctx, refOf(r), r.URL.Query().Get("stream"))
+	return path, err
+}
+
+func (p *pages) logPiece(w http.ResponseWriter, r *http.Request) error {
+	path, err := p.logPath(r)
+	if err != nil {
+		return err
+	}
+	offset := func(name string) *int64 {
+		if n, err := strconv.ParseInt(r.URL.Query().Get(name), 10, 64); err == nil {
+			return &n
+		}
+		return nil
+	}
+	part := jobs.LogRange{From: offset("from"), Before: offset("before")}
+	log, err := jobs.ReadLog(path, part)
+	if err == nil && part.From != nil && log.End < log.Size {
+		log, err = jobs.ReadLog(path, jobs.LogRange{}) // it grows faster than anyone reads
+	}
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	return json.NewEncoder(w).Encode(pieceOf(log))
+}
+
+func (p *pages) downloadLog(w http.ResponseWriter, r *http.Request) error {
+	path, err := p.logPath(r)
+	if err != nil {
+		return err
+	}
+	f, _, err := jobs.OpenLog(path)
+	if err != nil {
+		return err
+	}
+	if f == nil {
+		return jobs.NoOutput(refOf(r), path)
+	}
+	defer f.Close()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": text.Line(filepath.Base(path))}))
+	http.ServeContent(w, r, "", time.Time{}, f)
+	return nil
+}

@@ -1,0 +1,70 @@
+package web
+
+import (
+	"context"
+	"crypto/rand"
+	"net"
+	"net/http"
+	"net/netip"
+
+	"portico/internal/auth"
+	"portico/internal/ui"
+)
+
+// SignInPath redeems the ticket in its query.
+const SignInPath = "/signin"
+
+func (p *pages) valid(r *http.Request) bool {
+	cookie, err := r.Cookie(p.Cookie)
+	return err == nil && p.Sessions.Valid(cookie.Value)
+}
+
+// signedIn lets only the owner through.
+func (p *pages) signedIn(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !p.valid(r) {
+			_ = draw(w, r, http.StatusUnauthorized, signInPage(false))
+			return
+		}
+		ctx := context.WithValue(ui.WithViewer(r.Context(), p.viewer(false)), visitKey{}, rand.Text())
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
+}
+
+type visitKey struct{}
+
+// visit is a random word that stays the same while a page is live. Forms send
+// it back, so that a double click gives one job.
+func visit(ctx context.Context) string {
+	word, _ := ctx.Value(visitKey{}).(string)
+	return word
+}
+
+func (p *pages) signIn(w http.ResponseWriter, r *http.Request) error {
+	secret, ok := p.Sessions.Redeem(r.URL.Query().Get("ticket"), func() bool {
+		client, err := netip.ParseAddrPort(r.RemoteAddr)
+		server, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+		return err == nil && server != nil && auth.OwnConnection(client, netip.AddrPortFrom(server.AddrPort().Addr().Unmap(), server.AddrPort().Port()))
+	})
+	if ok {
+		p.setCookie(w, secret, int(auth.SessionLife.Seconds()))
+	} else if !p.valid(r) {
+		return draw(w, r, http.StatusUnauthorized, signInPage(true))
+	}
+	return seeOther(w, r, "/")
+}
+
+func (p *pages) signOut(w http.ResponseWriter, r *http.Request) error {
+	if cookie, err := r.Cookie(p.Cookie); err == nil {
+		if err := p.Sessions.End(cookie.Value); err != nil {
+			return err
+		}
+	}
+	p.setCookie(w, "", -1)
+	return seeOther(w, r, "/")
+}
+
+func (p *pages) setCookie(w http.ResponseWriter, value string, maxAge int) {
+	//nolint:gosec // Secure would stop some browsers from keeping it, as the portal is plain HTTP on loopback
+	http.SetCookie(w, &http.Cookie{Name: p.Cookie, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+}

@@ -1,0 +1,162 @@
+package web
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"portico/internal/command"
+	"portico/internal/jobs"
+	"portico/internal/problem"
+	"portico/internal/resources"
+	"portico/internal/sched"
+	"portico/internal/ui"
+)
+
+type submitView struct {
+	resourceForm
+	plan  *jobs.Plan
+	paths []string
+	// incomplete asks the browser to check again soon, as a cluster has not answered.
+	incomplete bool
+}
+
+func (v submitView) fromFile() bool { return v.values.Get("source") == "path" }
+
+// submissionOf reads the form. It returns what it could read with any error.
+func submissionOf(values url.Values) (sub jobs.Submission, err error) {
+	sub = jobs.Submission{Workdir: values.Get("workdir"), Name: strings.TrimSpace(values.Get("name"))}
+	if values.Get("source") == "path" {
+		sub.Path = values.Get("path")
+	} else {
+		// Browsers send every line end as CRLF, whatever was typed.
+		sub.Script = []byte(strings.ReplaceAll(values.Get("script"), "\r\n", "\n"))
+	}
+	if sub.Resources, err = resources.Parse(values.Get); err != nil {
+		return sub, err
+	}
+	if sub.Array, err = resources.ParseArray(strings.TrimSpace(values.Get("array"))); err != nil {
+		return sub, err
+	}
+	if sub.Args, err = command.Split(values.Get("args")); err != nil {
+		return sub, problem.From(err).In("args")
+	}
+	return sub, nil
+}
+
+// formValues is the form that would give sub.
+func formValues(sub jobs.Submission) url.Values {
+	values := url.Values{
+		"path": {sub.Path}, "script": {string(sub.Script)}, "workdir": {sub.Workdir}, "name": {sub.Name},
+		"array": {sub.Array.String()}, "args": {shellWords(sub.Args)},
+	}
+	if sub.Path != "" {
+		values.Set("source", "path")
+	}
+	for name, value := range sub.Resources.Values() {
+		values.Set(name, value)
+	}
+	return values
+}
+
+// newJob fills the form from an earlier job, or from a link. A link may choose
+// resources and name a file, but cannot bring text to run.
+func (p *pages) newJob(w http.ResponseWriter, r *http.Request) error {
+	query, values := r.URL.Query(), url.Values{}
+	for _, field := range resources.Fields {
+		values.Set(field.Name, query.Get(field.Name))
+	}
+	if query.Has("path") {
+		maps.Copy(values, url.Values{"source": {"path"}, "path": query["path"]})
+	}
+	if cluster, id, ok := strings.Cut(query.Get("from"), "/"); ok {
+		sub, err := p.Jobs.Resubmission(r.Context(), jobs.Ref{Cluster: cluster, ID: sched.ID(id)}, jobs.Again{})
+		if err != nil {
+			return err
+		}
+		values = formValues(sub)
+	}
+	return p.drawForm(w, r, values, nil)
+}
+
+func (p *pages) checkJob(w http.ResponseWriter, r *http.Request) error {
+	return p.drawForm(w, r.WithContext(ui.WithViewer(r.Context(), p.viewer(true))), r.PostForm, nil)
+}
+
+func (p *pages) submit(w http.ResponseWriter, r *http.Request) error {
+	sub, err := submissionOf(r.PostForm)
+	if err != nil {
+		return p.drawForm(w, r, r.PostForm, err)
+	}
+	sub.Key = formKey(r)
+	done, err := p.Jobs.Submit(r.Context(), sub)
+	if err != nil {
+		return p.drawForm(w, r, r.PostForm, err)
+	}
+	return seeOther(w, r, jobURL(done.Ref()))
+}
+
+// drawForm shows the form with what it would come to, and why it was refused if it was.
+func (p *pages) drawForm(w http.ResponseWriter, r *http.Request, values url.Values, refusal error) error {
+	ctx, cancel := context.WithTimeout(r.Context(), pagePatience)
+	defer cancel()
+	v := submitView{resourceForm: resourceForm{values: values}, paths: p.pathsLike(values.Get("path"))}
+	if values.Get("visit") == "" {
+		values.Set("visit", visit(ctx))
+	}
+	v.choices, _ = p.Jobs.Choices(ctx)
+	if chosen, err := p.Jobs.Cluster(ctx, values.Get("cluster")); err == nil && values.Has("last_cluster") && values.Get("last_cluster") != values.Get("cluster") {
+		v.forgetChoicesNotOn(chosen)
+	}
+
+	sub, err := submissionOf(values)
+	if sub.Path == "" && strings.TrimSpace(string(sub.Script)) == "" {
+		// With nothing to run yet, the resources can still be checked.
+		sub.Script, sub.Command = nil, []string{"job"}
+	}
+	cluster := values.Get("cluster")
+	if err == nil {
+		if v.plan, err = p.Jobs.Preview(ctx, sub); v.plan.Cluster != "" {
+			cluster, v.effective = v.plan.Cluster, v.plan.Request
+		}
+	}
+	v.cluster, _ = p.Jobs.Cluster(ctx, cluster)
+	if v.incomplete = v.cluster.Source.AsOf.IsZero() && refusal == nil; !jobs.StillLooking(err) {
+		v.trouble = problem.From(err)
+	}
+	status := http.StatusOK
+	if refusal != nil {
+		v.trouble = problem.From(refusal)
+		status = v.trouble.Kind.HTTPStatus()
+	}
+	return draw(w, r, status, submitPage(v))
+}
+
+// pathsLike completes a path that is being typed.
+func (p *pages) pathsLike(typed string) (paths []string) {
+	dir, start := filepath.Split(typed)
+	// The trailing dot keeps this from opening a named pipe.
+	folder, err := os.Open(p.Jobs.Abs(dir) + "/.")
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	entries, _ := folder.ReadDir(5000)
+	for _, entry := range entries {
+		name := entry.Name()
+		if len(paths) < 50 && strings.HasPrefix(name, start) && (name[0] != '.' || start != "") && utf8.ValidString(name) {
+			if entry.IsDir() {
+				name += "/"
+			}
+			paths = append(paths, dir+name)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}

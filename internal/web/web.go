@@ -1,0 +1,164 @@
+// Package web is Portico's pages. A handler reads the request, makes one call
+// to a service and draws the answer; files are named for their feature. A live
+// page needs no code of its own: it is drawn again and sent when it differs.
+package web
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/a-h/templ"
+
+	"portico/internal/auth"
+	"portico/internal/jobs"
+	"portico/internal/problem"
+	"portico/internal/state"
+	"portico/internal/ui"
+)
+
+// How long a page waits for a scheduler before it shows what it has. The home
+// page is the first that a new server draws, and is filled in as answers come.
+const (
+	pagePatience = 700 * time.Millisecond
+	homePatience = 25 * time.Millisecond
+)
+
+const maxFormSize = 16 << 20
+
+// Options are what the pages need.
+type Options struct {
+	Jobs       *jobs.Service
+	Sessions   *auth.Sessions
+	Cookie     string // the name of this server's cookie
+	User, Host string
+	State      state.Dir
+}
+
+type pages struct {
+	Options
+	live *http.ServeMux // the pages that can be followed
+
+	checking     sync.Mutex
+	stateChecked time.Time
+	stateTrouble atomic.Pointer[problem.Error]
+}
+
+type handler func(http.ResponseWriter, *http.Request) error
+
+// New returns the handler for all pages.
+func New(o Options) http.Handler {
+	p := &pages{Options: o, live: http.NewServeMux()}
+	private := http.NewServeMux()
+	for pattern, h := range map[string]http.Handler{
+		"GET /{$}":                 p.read(homePatience, p.home),
+		"GET /jobs":                p.read(pagePatience, p.jobList),
+		"GET /jobs/{cluster}/{id}": p.read(pagePatience, p.job),
+		"GET /clusters":            p.read(pagePatience, p.cluster),
+		"GET /clusters/{name}":     p.read(pagePatience, p.cluster),
+	} {
+		private.Handle(pattern, h)
+		p.live.Handle(pattern, h)
+	}
+	for pattern, h := range map[string]handler{
+		"GET /jobs/new":                     p.newJob,
+		"POST /jobs/new":                    p.submit,
+		"POST /jobs/new/check":              p.checkJob,
+		"POST /jobs/first":                  p.firstJob,
+		"POST /jobs/cancel":                 p.cancelSeveral,
+		"POST /jobs/{cluster}/{id}/cancel":  p.change(o.Jobs.Cancel),
+		"POST /jobs/{cluster}/{id}/hold":    p.change(o.Jobs.Hold),
+		"POST /jobs/{cluster}/{id}/release": p.change(o.Jobs.Release),
+		"POST /jobs/{cluster}/{id}/rerun":   p.rerun,
+		"GET /jobs/{cluster}/{id}/log":      p.logPiece,
+		"GET /jobs/{cluster}/{id}/download": p.downloadLog,
+		"GET /live":                         p.follow,
+		"POST /signout":                     p.signOut,
+		"/":                                 notFound,
+	} {
+		private.Handle(pattern, h)
+	}
+
+	public := http.NewServeMux()
+	public.HandleFunc("GET "+ui.AssetPrefix, ui.Assets)
+	public.Handle("GET "+SignInPath, handler(p.signIn))
+	public.Handle("/", p.signedIn(private))
+	return public
+}
+
+// read is the handler of a live page. Its errors are live too, as the next
+// answer from a scheduler may end them.
+func (p *pages) read(patience time.Duration, h handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		defer cancel()
+		if err := h(w, r.WithContext(ctx)); jobs.StillLooking(err) {
+			_ = draw(w, r, http.StatusOK, waitingPage(problem.From(err)))
+		} else if err != nil {
+			drawProblem(w, r, err, true)
+		}
+	})
+}
+
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodPost {
+		r.Body = http.MaxBytesReader(w, r.Body, maxFormSize)
+		if err := r.ParseForm(); err != nil {
+			drawProblem(w, r, problem.New(problem.Malformed, "bad_form", "The form cannot be read, or is larger than 16 MB.").Then("Go back, and send less.").Because(err), false)
+			return
+		}
+	}
+	if err := h(w, r); err != nil {
+		drawProblem(w, r, err, false)
+	}
+}
+
+func drawProblem(w http.ResponseWriter, r *http.Request, err error, live bool) {
+	p := problem.From(err)
+	_ = draw(w, r, p.Kind.HTTPStatus(), problemPage(p, live))
+}
+
+// draw sends a page whole or not at all.
+func draw(w http.ResponseWriter, r *http.Request, status int, page templ.Component) error {
+	var html bytes.Buffer
+	// The deadline was for the scheduler, and has often passed by now.
+	if err := page.Render(context.WithoutCancel(r.Context()), &html); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", ui.Policy)
+	w.WriteHeader(status)
+	_, _ = html.WriteTo(w) // the browser has gone
+	return nil
+}
+
+func seeOther(w http.ResponseWriter, r *http.Request, url string) error {
+	http.Redirect(w, r, url, http.StatusSeeOther)
+	return nil
+}
+
+func notFound(_ http.ResponseWriter, r *http.Request) error {
+	return problem.New(problem.NotFound, "no_such_page", "There is no page at %q.", r.URL.Path).Then("Check the address, or use the links above.")
+}
+
+// viewer is the user, with a warning if Portico cannot write its records. That
+// is checked beside the request, since a file server may be slow.
+func (p *pages) viewer(fragment bool) ui.Viewer {
+	go func() {
+		if p.checking.TryLock() {
+			defer p.checking.Unlock()
+			if time.Since(p.stateChecked) > 30*time.Second {
+				p.stateTrouble.Store(problem.From(p.State.Writable()))
+				p.stateChecked = time.Now()
+			}
+		}
+	}()
+	v := ui.Viewer{User: p.User, Host: p.Host, Fragment: fragment}
+	if trouble := p.stateTrouble.Load(); trouble != nil {
+		v.Warnings = []string{trouble.Error() + " Until then, Portico cannot remember the jobs that you submit."}
+	}
+	return v
+}
