@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/user"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -21,7 +22,9 @@ type Account struct {
 func CurrentAccount(ctx context.Context) Account {
 	a := LookupAccount(ctx, os.Getuid())
 	a.Home = cmp.Or(os.Getenv("HOME"), a.Home, "/")
-	a.Shell = cmp.Or(a.Shell, os.Getenv("SHELL"), "/bin/sh")
+	if name := filepath.Base(a.Shell); a.Shell == "" || name == "nologin" || name == "false" {
+		a.Shell = "/bin/sh" // service accounts and containers
+	}
 	return a
 }
 

@@ -20,13 +20,15 @@ func (d Dir) Runtime() (Dir, error) {
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256([]byte(resolved(string(d))))
-	dir := filepath.Join(private, fmt.Sprintf("%x", sum[:6]))
+	dir := filepath.Join(private, d.Key())
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", problem.File("create", dir, err)
 	}
 	return Dir(dir), nil
 }
+
+// Key is a short name for d, and the name of its Runtime folder.
+func (d Dir) Key() string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(resolved(string(d))))) }
 
 // resolved follows the links in as much of path as exists, so that every
 // spelling of a folder gives the same answer, before and after it is made.

@@ -51,11 +51,11 @@ func newLaunch(ctx context.Context, spec sched.Spec, file *jobfile.Job) (launch,
 		l.Interpreter = convert[text.Raw]([]string{program[:i], strings.TrimLeft(program[i:], " \t")})
 	}
 
-	mode := strings.ToLower(cmp.Or(command.Getenv(file.Env, "SBATCH_OPEN_MODE"), file.Value("open-mode"), "truncate"))
+	mode := strings.ToLower(cmp.Or(file.Value("open-mode"), "truncate"))
 	if l.Append = strings.HasPrefix("append", mode); !l.Append && !strings.HasPrefix("truncate", mode) {
 		return l, problem.New(problem.Refused, "bad_directive", "%q is not a way to open the output.", mode).Then("Give --open-mode=append or --open-mode=truncate.")
 	}
-	env, err := exported(ctx, file.Env, cmp.Or(command.Getenv(file.Env, "SBATCH_EXPORT"), file.Value("export"), "ALL"))
+	env, err := exported(ctx, file.Env, cmp.Or(file.Value("export"), "ALL"))
 	l.Env = convert[text.Raw](append(env, submissionVariables(spec, file)...))
 	return l, err
 }

@@ -22,12 +22,7 @@ func (s store) runtimeDir() (state.Dir, error) {
 	if s.runtime != "" {
 		return s.runtime, nil
 	}
-	// Two spellings of the state directory must lead to one lock.
-	root, err := filepath.EvalSymlinks(string(s.root))
-	if err != nil {
-		return "", problem.File("use", string(s.root), err)
-	}
-	return state.Dir(root).Runtime()
+	return s.root.Runtime()
 }
 
 // pinned returns a store that looks for its runtime folder only once. It serves

@@ -1,0 +1,53 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, gocritic, gosec, misspell, nilerr, noctx, nolintlint, revive, unconvert, unparam]
+  settings:
+    gosec:
+      # Portico runs the user's own programs on the user's own paths, with the
+      # modes that their umask gives: the kernel is what confines it.
+      excludes: [G115, G204, G301, G302, G304, G306, G702, G703]
+    misspell:
+      locale: UK
+      ignore-rules: [color, dialog, dialogs, license, licenses, canceled, unrecognized, authorization, unauthorized, center]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    errcheck:
+      exclude-functions: [(*os.File).Close, (io.ReadCloser).Close, os.Remove, fmt.Fprintln]
+    # Imports point down the floors in docs/design.md.
+    depguard:
+      rules:
+        ground:
+          files: ["**/internal/{command,config,problem,resources,state,text}/*.go", "!$test"]
+          list-mode: lax
+          allow: [portico/internal/problem, portico/internal/resources, portico/internal/text]
+          deny: [{ pkg: portico/, desc: the ground floor imports nothing above it }]
+        schedulers:
+          files: ["**/internal/sched/**", "**/internal/jobfile/*.go", "!$test"]
+          list-mode: lax
+          allow: [portico/internal/command, portico/internal/jobfile, portico/internal/problem, portico/internal/resources, portico/internal/sched$, portico/internal/state, portico/internal/text]
+          deny: [{ pkg: portico/, desc: "a back end imports only sched, jobfile and the ground floor" }]
+        services:
+          files: ["**/internal/{auth,jobs}/*.go", "!$test"]
+          list-mode: lax
+          allow: [portico/internal/command, portico/internal/jobfile, portico/internal/problem, portico/internal/resources, portico/internal/sched$, portico/internal/state, portico/internal/text]
+          deny: [{ pkg: portico/, desc: "a service imports no back end, no face and no other service" }]
+        faces:
+          files: ["**/internal/{api,ui,web}/*.go", "!$test"]
+          deny:
+            - { pkg: portico/internal/api, desc: faces do not import each other }
+            - { pkg: portico/internal/web, desc: faces do not import each other }
+            - { pkg: portico/internal/cli, desc: a face imports nothing from the entry floor }
+            - { pkg: portico/internal/server, desc: a face imports nothing from the entry floor }
+            - { pkg: portico/internal/sched/, desc: a face asks what a scheduler can do and never which it is }
+  exclusions:
+    generated: strict
+    rules:
+      - path: _test\.go$|^testbed/|^bench/
+        linters: [gosec, noctx]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [portico]
