@@ -9,12 +9,12 @@ linters:
       excludes: [G115, G204, G301, G302, G304, G306, G702, G703]
     misspell:
       locale: UK
-      ignore-rules: [color, dialog, dialogs, license, licenses, canceled, unrecognized, authorization, unauthorized, center]
+      ignore-rules: [signaled, color, dialog, dialogs, license, licenses, canceled, unrecognized, authorization, unauthorized, center]
     nolintlint:
       require-explanation: true
       require-specific: true
     errcheck:
-      exclude-functions: [(*os.File).Close, (io.ReadCloser).Close, os.Remove, fmt.Fprintln]
+      exclude-functions: [(*os.File).Close, (io.ReadCloser).Close, (net.Conn).Close, os.Remove, fmt.Fprintln]
     # Imports point down the floors in docs/design.md.
     depguard:
       rules:
@@ -45,7 +45,7 @@ linters:
     generated: strict
     rules:
       - path: _test\.go$|^testbed/|^bench/
-        linters: [gosec, noctx]
+        linters: [gosec, noctx, unparam]
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -68,16 +68,27 @@ func (p *Portal) Kill() {
 // Token is an API token with full access.
 func (p *Portal) Token() string { return p.token() }
 
-// SignIn follows the printed link, and returns a client with the cookie.
+// SignIn follows the printed link to the home page, and returns a client with the cookie.
 func (p *Portal) SignIn() *http.Client {
 	t := p.user.t
 	t.Helper()
-	jar, _ := cookiejar.New(nil)
-	client := &http.Client{Jar: jar, Timeout: time.Minute}
-	if answer := Fetch(t, client, http.MethodGet, p.Link, ""); answer.Status != http.StatusOK {
-		t.Fatalf("signing in gave %d", answer.Status)
+	client := p.SignInOnly()
+	if answer := Fetch(t, client, http.MethodGet, p.URL, ""); answer.Status != http.StatusOK {
+		t.Fatalf("the home page gave %d", answer.Status)
 	}
 	return client
+}
+
+// SignInOnly is SignIn without the home page, so the portal has asked no scheduler yet.
+func (p *Portal) SignInOnly() *http.Client {
+	t := p.user.t
+	t.Helper()
+	jar, _ := cookiejar.New(nil)
+	stay := &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	if answer := Fetch(t, stay, http.MethodGet, p.Link, ""); answer.Status != http.StatusSeeOther {
+		t.Fatalf("signing in gave %d", answer.Status)
+	}
+	return &http.Client{Jar: jar, Timeout: time.Minute}
 }
 
 // Answer is a whole HTTP response.

@@ -14,6 +14,7 @@ import (
 	"portico/internal/jobs"
 	"portico/internal/problem"
 	"portico/internal/sched"
+	"portico/internal/text"
 	"portico/internal/ui"
 )
 
@@ -86,6 +87,21 @@ type tableView struct {
 	rows            []jobs.Row
 	clusters, users bool      // show these columns
 	query           listQuery // nil for a table that cannot be sorted or ticked
+}
+
+// subtitle stands below a job's name, in place of the columns that a phone has no room for.
+func (t tableView) subtitle(row jobs.Row) string {
+	var words []string
+	if t.users {
+		words = append(words, row.User)
+	}
+	if t.clusters {
+		words = append(words, row.Cluster)
+	}
+	if brief := jobs.Brief(row); brief != "" {
+		words = append(words, brief)
+	}
+	return text.Line(strings.Join(words, " · "))
 }
 
 func (v listView) filtered() bool {

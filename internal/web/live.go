@@ -49,7 +49,7 @@ type news struct {
 func (p *pages) follow(w http.ResponseWriter, r *http.Request) error {
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{CompressionMode: websocket.CompressionNoContextTakeover})
 	if err != nil {
-		return nil //nolint:nilerr // Accept has answered
+		return nil // Accept has answered
 	}
 	defer conn.CloseNow() //nolint:errcheck // nothing is left to say
 	ctx, cancel := context.WithCancel(r.Context())

@@ -136,7 +136,7 @@ func draw(w http.ResponseWriter, r *http.Request, status int, page templ.Compone
 }
 
 func seeOther(w http.ResponseWriter, r *http.Request, url string) error {
-	http.Redirect(w, r, url, http.StatusSeeOther)
+	http.Redirect(w, r, url, http.StatusSeeOther) //nolint:gosec // callers build it under a fixed path
 	return nil
 }
 

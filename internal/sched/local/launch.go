@@ -52,7 +52,7 @@ func newLaunch(ctx context.Context, spec sched.Spec, file *jobfile.Job) (launch,
 	}
 
 	mode := strings.ToLower(cmp.Or(file.Value("open-mode"), "truncate"))
-	if l.Append = strings.HasPrefix("append", mode); !l.Append && !strings.HasPrefix("truncate", mode) {
+	if l.Append = strings.HasPrefix("append", mode); !l.Append && !strings.HasPrefix("truncate", mode) { //nolint:gocritic // sbatch takes any start of the word
 		return l, problem.New(problem.Refused, "bad_directive", "%q is not a way to open the output.", mode).Then("Give --open-mode=append or --open-mode=truncate.")
 	}
 	env, err := exported(ctx, file.Env, cmp.Or(file.Value("export"), "ALL"))

@@ -77,7 +77,7 @@ func (k *keeper) environment(o order) []string {
 }
 
 func openOutput(path string, keep bool) (*os.File, error) {
-	_ = os.MkdirAll(filepath.Dir(path), 0o777) //nolint:gosec // the submitter's umask applies
+	_ = os.MkdirAll(filepath.Dir(path), 0o777)
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	if !keep {
 		flags |= os.O_TRUNC

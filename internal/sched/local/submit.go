@@ -50,7 +50,7 @@ func (s *Scheduler) Submit(ctx context.Context, spec sched.Spec) (sched.ID, erro
 }
 
 func (s *Scheduler) enqueue(ctx context.Context, e *entry, l launch, script []byte) error {
-	f, err := os.OpenFile(s.script(e.Job.ID), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o700) //nolint:gosec // a script may run itself
+	f, err := os.OpenFile(s.script(e.Job.ID), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o700)
 	if err == nil {
 		_, err = f.Write(script)
 		err = errors.Join(err, f.Sync(), f.Close())

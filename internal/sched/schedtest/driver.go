@@ -62,7 +62,7 @@ func (d *Driver) Folder(name string) string {
 	dir := filepath.Join(d.Dir, name)
 	d.Must(os.MkdirAll(dir, 0o700))
 	if os.Geteuid() == 0 {
-		d.Must(os.Chmod(dir, 0o777|os.ModeSticky)) //nolint:gosec // root's tests may submit as another user
+		d.Must(os.Chmod(dir, 0o777|os.ModeSticky))
 	}
 	return dir
 }
@@ -185,7 +185,7 @@ func (d *Driver) Read(path string) (content string) {
 		path = filepath.Join(d.Dir, path)
 	}
 	d.Eventually(func() error {
-		data, err := os.ReadFile(path) //nolint:gosec // the test's own file
+		data, err := os.ReadFile(path)
 		if content = string(data); err == nil && !strings.HasSuffix(content, "\n") {
 			return fmt.Errorf("%q holds only %q", path, content)
 		}
@@ -214,7 +214,7 @@ func (d *Driver) AwaitFamily() (pids []string) {
 // Alive returns those of the processes that still run.
 func Alive(pids []string) []string {
 	return slices.DeleteFunc(slices.Clone(pids), func(pid string) bool {
-		stat, err := os.ReadFile("/proc/" + pid + "/stat") //nolint:gosec // a pid that the test's job wrote
+		stat, err := os.ReadFile("/proc/" + pid + "/stat")
 		return err != nil || strings.Contains(string(stat), ") Z ")
 	})
 }

@@ -1,0 +1,294 @@
+// Package chromium drives a real browser for tests. Clicks and keys are real
+// input events. A message in the browser's console fails the test.
+package chromium
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"portico/testbed"
+)
+
+// Tab is one page of a browser.
+type Tab struct {
+	t   testbed.T
+	ctx context.Context
+
+	mu       sync.Mutex
+	expected []string
+	messages []string
+}
+
+func find() string {
+	for _, name := range []string{os.Getenv("PORTICO_TEST_BROWSER"), "chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// Open starts a browser with an empty profile. It can reach only loopback.
+func Open(t testbed.T) *Tab {
+	t.Helper()
+	path := find()
+	if path == "" {
+		testbed.Missing(t, "Chromium on PATH or in PORTICO_TEST_BROWSER")
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"), chromedp.WindowSize(1280, 800))
+	if os.Getuid() == 0 {
+		options = append(options, chromedp.NoSandbox)
+	}
+	ctx, cancel := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(cancel)
+	return newTab(ctx, t)
+}
+
+// NewTab opens another tab of the same browser.
+func (tab *Tab) NewTab() *Tab { return newTab(tab.ctx, tab.t) }
+
+func newTab(parent context.Context, t testbed.T) *Tab {
+	t.Helper()
+	ctx, cancel := chromedp.NewContext(parent)
+	tab := &Tab{t: t, ctx: ctx}
+	testbed.Must(t, chromedp.Do(ctx))
+	console := chromedp.Console(ctx)
+	go func() {
+		for message, err := range console {
+			if err != nil {
+				return
+			}
+			tab.mu.Lock()
+			tab.messages = append(tab.messages, message.Text)
+			tab.mu.Unlock()
+		}
+	}()
+	t.Cleanup(func() {
+		cancel()
+		tab.checkConsole()
+	})
+	return tab
+}
+
+// Expect allows console messages that hold these words, such as "status of 404".
+func (tab *Tab) Expect(words ...string) {
+	tab.mu.Lock()
+	defer tab.mu.Unlock()
+	tab.expected = append(tab.expected, words...)
+}
+
+func (tab *Tab) checkConsole() {
+	tab.mu.Lock()
+	defer tab.mu.Unlock()
+messages:
+	for _, message := range tab.messages {
+		for _, words := range tab.expected {
+			if strings.Contains(message, words) {
+				continue messages
+			}
+		}
+		tab.t.Errorf("the browser's console says: %s", message)
+	}
+}
+
+func try[T any](tab *Tab, action chromedp.Action[T]) (T, error) {
+	ctx, cancel := context.WithTimeout(tab.ctx, time.Minute)
+	defer cancel()
+	return chromedp.Run(ctx, action)
+}
+
+// Do runs any of chromedp's actions.
+func Do[T any](tab *Tab, action chromedp.Action[T]) T {
+	tab.t.Helper()
+	value, err := try(tab, action)
+	testbed.Must(tab.t, err)
+	return value
+}
+
+// Eval returns the value of a JavaScript expression, or of the promise that it gives.
+func Eval[T any](tab *Tab, expression string) T {
+	tab.t.Helper()
+	return Do(tab, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+}
+
+// Quote makes s a JavaScript string.
+func Quote(s string) string {
+	quoted, _ := json.Marshal(s)
+	return string(quoted)
+}
+
+// Go loads a page.
+func (tab *Tab) Go(url string) {
+	tab.t.Helper()
+	Do(tab, chromedp.Navigate(url))
+}
+
+// URL is the address of the page.
+func (tab *Tab) URL() string {
+	tab.t.Helper()
+	return Eval[string](tab, "location.href")
+}
+
+// Await waits until a JavaScript expression is true, through any loads of a page.
+func (tab *Tab) Await(expression string) {
+	tab.t.Helper()
+	testbed.Eventually(tab.t, func() error {
+		ok, err := try(tab, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+expression+")"))
+		if !ok {
+			page, _ := try(tab, chromedp.Evaluate[string]("location.href + '\\n' + document.body.innerText.slice(0, 3000)"))
+			return errors.Join(fmt.Errorf("%s is false at %s", expression, page), err)
+		}
+		return nil
+	})
+}
+
+func query(selector string) string { return "document.querySelector(" + Quote(selector) + ")" }
+
+// See waits until the element shows all of the words.
+func (tab *Tab) See(selector string, words ...string) {
+	tab.t.Helper()
+	check := query(selector) + "?.checkVisibility()"
+	for _, word := range words {
+		check += " && " + query(selector) + ".innerText.includes(" + Quote(word) + ")"
+	}
+	tab.Await(check)
+}
+
+// Gone waits until the page shows no such element.
+func (tab *Tab) Gone(selector string) {
+	tab.t.Helper()
+	tab.Await("!" + query(selector) + "?.checkVisibility()")
+}
+
+// Text is what the element shows.
+func (tab *Tab) Text(selector string) string {
+	tab.t.Helper()
+	tab.See(selector)
+	return Eval[string](tab, query(selector)+".innerText")
+}
+
+// Click clicks the middle of the element, once it can be seen.
+func (tab *Tab) Click(selector string) {
+	tab.t.Helper()
+	tab.See(selector)
+	at := Eval[[2]float64](tab, `(e => {
+		e.scrollIntoView({block: "center"});
+		const box = e.getClientRects()[0];
+		return [box.x + box.width / 2, box.y + box.height / 2];
+	})(`+query(selector)+`)`)
+	Do(tab, chromedp.MouseClickXY(at[0], at[1]))
+}
+
+// Follow clicks the element, and waits for the page that it leads to.
+func (tab *Tab) Follow(selector string) {
+	tab.t.Helper()
+	tab.See(selector)
+	tab.Leaving(func() { tab.Click(selector) })
+}
+
+// Leaving waits for the page that action leads to.
+func (tab *Tab) Leaving(action func()) {
+	tab.t.Helper()
+	Eval[bool](tab, "window.left = true")
+	action()
+	tab.Await("!window.left")
+}
+
+// Keys types into whatever has the focus.
+func (tab *Tab) Keys(keys string, options ...chromedp.KeyOption) {
+	tab.t.Helper()
+	Do(tab, chromedp.KeyEvent(keys, options...))
+}
+
+// Fill replaces the text of a field, as pasting does.
+func (tab *Tab) Fill(selector, text string) {
+	tab.t.Helper()
+	tab.See(selector)
+	Eval[bool](tab, "(e => { e.focus(); e.select(); return document.execCommand('insertText', false, "+Quote(text)+") })("+query(selector)+")")
+}
+
+// Choose picks an option of a select.
+func (tab *Tab) Choose(selector, value string) {
+	tab.t.Helper()
+	tab.Await(query(selector + " option[value=" + Quote(value) + "]"))
+	Eval[bool](tab, `(e => {
+		e.value = `+Quote(value)+`;
+		return ["input", "change"].every(type => e.dispatchEvent(new Event(type, {bubbles: true})));
+	})(`+query(selector)+`)`)
+}
+
+// Allow grants a permission, such as "notifications", to an origin.
+func (tab *Tab) Allow(origin, permission string) {
+	tab.t.Helper()
+	_, err := chromedp.CallBrowser(tab.ctx, browser.SetPermission, browser.SetPermissionParams{
+		Origin: origin, Permission: &browser.PermissionDescriptor{Name: permission}, Setting: browser.PermissionSettingGranted,
+	})
+	testbed.Must(tab.t, err)
+}
+
+// WithoutScripts turns the scripts of pages off.
+func (tab *Tab) WithoutScripts() {
+	tab.t.Helper()
+	_, err := chromedp.Call(tab.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	testbed.Must(tab.t, err)
+}
+
+func (tab *Tab) look(scheme string, width int64) {
+	tab.t.Helper()
+	_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	})
+	testbed.Must(tab.t, err)
+	Do(tab, chromedp.EmulateViewport(width, 800))
+}
+
+// Audit checks the page in light and dark, wide and narrow: it must not scroll
+// sideways, and axe-core must find nothing serious. With PORTICO_SCREENSHOTS
+// set to a folder, it saves a picture of each there.
+func (tab *Tab) Audit(name string) {
+	tab.t.Helper()
+	axe, err := os.ReadFile(filepath.Join(testbed.Root(), "node_modules", "axe-core", "axe.min.js"))
+	if err == nil {
+		Eval[bool](tab, string(axe)+"; true")
+	} else if os.Getenv("PORTICO_TEST_STRICT") != "" {
+		testbed.Missing(tab.t, "axe-core: run `npm ci`")
+	}
+	folder := os.Getenv("PORTICO_SCREENSHOTS")
+	for i, view := range []struct {
+		scheme string
+		width  int64
+	}{{"dark", 320}, {"light", 390}, {"dark", 1280}, {"light", 1280}} {
+		tab.look(view.scheme, view.width)
+		label := fmt.Sprintf("%s-%s-%d", name, view.scheme, view.width)
+		if extra := Eval[int](tab, "document.documentElement.scrollWidth - innerWidth"); extra > 0 {
+			tab.t.Errorf("%s is %d pixels too wide", label, extra)
+		}
+		if axe != nil && i%3 == 0 {
+			for _, finding := range Eval[[]string](tab, axeRun) {
+				tab.t.Errorf("%s: %s", label, finding)
+			}
+		}
+		if folder != "" {
+			Eval[bool](tab, "scrollTo(0, 0), true")
+			testbed.Must(tab.t, os.WriteFile(filepath.Join(folder, label+".png"), Do(tab, chromedp.FullScreenshot(100)), 0o644))
+		}
+	}
+}
+
+const axeRun = `axe.run({preload: false, rules: {"target-size": {enabled: true}}}).then(r => r.violations
+	.filter(v => v.impact === "serious" || v.impact === "critical")
+	.map(v => v.id + " at " + v.nodes[0].target + ": " + v.nodes[0].failureSummary))`
