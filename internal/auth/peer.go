@@ -13,10 +13,15 @@ import (
 // OwnConnection reports whether the client of a loopback connection is a
 // process of this user. It asks the kernel's table of sockets.
 func OwnConnection(client, server netip.AddrPort) bool {
-	path := "/proc/net/tcp"
-	if !client.Addr().Is4() {
-		path += "6"
+	// An IPv6 socket can reach an IPv4 address, and is then listed with mapped addresses.
+	mapped := func(a netip.AddrPort) netip.AddrPort {
+		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr().As16()), a.Port())
 	}
+	plain := func(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }
+	return ownSocket("/proc/net/tcp", plain(client), plain(server)) || ownSocket("/proc/net/tcp6", mapped(client), mapped(server))
+}
+
+func ownSocket(path string, client, server netip.AddrPort) bool {
 	table, err := os.Open(path)
 	if err != nil {
 		return false

@@ -63,10 +63,23 @@ func (s *Sessions) Redeem(secret string, fromOwner func() bool) (string, bool) {
 		return "", false
 	}
 	delete(s.tickets, hash(secret))
+	s.prune()
 	cookie, fresh := rand.Text(), session{time.Now().Add(SessionLife)}
 	s.sessions[hash(cookie)] = fresh
 	_ = s.dir.Write(hash(cookie), sessionVersion, fresh) // with a full disk it lasts until the server stops
 	return cookie, true
+}
+
+// prune forgets the sessions that have run out, in memory and on disk.
+func (s *Sessions) prune() {
+	maps.DeleteFunc(s.sessions, func(_ string, old session) bool { return !old.Expires.IsZero() && time.Now().After(old.Expires) })
+	names, _ := s.dir.Names()
+	for _, name := range names {
+		var old session
+		if s.dir.Read(name, sessionVersion, &old) == nil && time.Now().After(old.Expires) {
+			_ = s.dir.Remove(name) // it signs nobody in, so it can wait for the next time
+		}
+	}
 }
 
 // Valid reports whether a browser with this secret is signed in.

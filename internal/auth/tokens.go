@@ -62,16 +62,23 @@ func (t Tokens) Create(name string, readOnly bool) (string, Token, error) {
 	}
 	secret := "portico_" + hex.EncodeToString([]byte(t.user)) + "_" + rand.Text()
 	token := Token{Name: name, ReadOnly: readOnly, CreatedAt: time.Now().Truncate(time.Second)}
-	return secret, token, t.dir.Write(hash(secret), tokenVersion, token)
+	if err := t.dir.Write(hash(secret), tokenVersion, token); err != nil {
+		return "", Token{}, err
+	}
+	return secret, token, nil
 }
 
-// List returns the tokens by name.
+// List returns the tokens by name. With an error, it returns those that it could read.
 func (t Tokens) List() ([]Token, error) {
 	hashes, err := t.dir.Names()
-	tokens := make([]Token, len(hashes))
-	for i, h := range hashes {
-		tokens[i].hash = h
-		err = cmp.Or(err, t.dir.Read(h, tokenVersion, &tokens[i]))
+	tokens := make([]Token, 0, len(hashes))
+	for _, h := range hashes {
+		token := Token{hash: h}
+		if failed := t.dir.Read(h, tokenVersion, &token); failed == nil {
+			tokens = append(tokens, token)
+		} else if !errors.Is(failed, fs.ErrNotExist) { // or else it has just been revoked
+			err = cmp.Or(err, failed)
+		}
 	}
 	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Compare(a.Name, b.Name) })
 	return tokens, err
@@ -80,7 +87,7 @@ func (t Tokens) List() ([]Token, error) {
 // Revoke deletes the token of that name, even if another's record is damaged.
 func (t Tokens) Revoke(name string) error {
 	tokens, err := t.List()
-	tokens = slices.DeleteFunc(tokens, func(token Token) bool { return token.Name != name || name == "" })
+	tokens = slices.DeleteFunc(tokens, func(token Token) bool { return token.Name != name })
 	if len(tokens) == 0 {
 		return cmp.Or(err, error(problem.New(problem.NotFound, "no_such_token", "There is no token called %q.", name).Then("See `portico token list`.")))
 	}

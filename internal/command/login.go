@@ -2,9 +2,9 @@ package command
 
 import (
 	"context"
-	"crypto/rand"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -36,21 +36,29 @@ func LoginEnv(ctx context.Context, a Account, keep []string) ([]string, error) {
 	if _, err := os.Stat(dir); err != nil {
 		dir = "/"
 	}
-	// Start-up files may print anything, so the answer stands between two marks.
-	mark := rand.Text()
-	script := "echo " + mark + "; /usr/bin/env -0; echo " + mark
+	// Start-up files may print anything at any time, or redirect the output, so the answer goes to a file.
+	private, err := os.MkdirTemp("/tmp", "portico-login-")
+	if err != nil {
+		return nil, problem.File("create a folder in", "/tmp", err)
+	}
+	defer os.Remove(private)
+	answer := filepath.Join(private, "env")
+	script := "/usr/bin/env -0 > " + answer
+	// A shell that they start with exec loses the arguments, but reads its input.
+	input := []byte(" " + script + "\n")
 	var cause error
 	// Much of ~/.bashrc runs only in an interactive shell, as a login is. But some
 	// of those files replace the shell or wait for a terminal; then do without.
 	for _, args := range [][]string{{"-i", "-c", script}, {"-c", script}} {
-		out, err := Cmd{Program: a.Shell, Argv0: "-" + filepath.Base(a.Shell), Args: args, Env: seed, Dir: dir, Timeout: loginTimeout}.Run(ctx)
-		if parts := strings.Split(out.Stdout, mark+"\n"); len(parts) == 3 {
-			return slices.DeleteFunc(strings.Split(parts[1], "\x00"), func(entry string) bool {
+		_, cause = Cmd{Program: a.Shell, Argv0: "-" + filepath.Base(a.Shell), Args: args, Env: seed, Dir: dir, Stdin: input, Timeout: loginTimeout}.Run(ctx)
+		data, _ := os.ReadFile(answer)
+		os.Remove(answer)
+		if entries, whole := strings.CutSuffix(string(data), "\x00"); whole {
+			return slices.DeleteFunc(strings.Split(entries, "\x00"), func(entry string) bool {
 				name, _, ok := strings.Cut(entry, "=")
 				return !ok || slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL"}, name)
 			}), nil
 		}
-		cause = err
 	}
 	return nil, problem.New(problem.Refused, "login_failed", "Your login shell (%s) ended or hung before it could report its environment.", a.Shell).
 		Then("Look for `exit`, `exec` or a slow command in its start-up files, such as ~/.bashrc and ~/.profile.").Because(cause)
@@ -68,20 +76,39 @@ func pamEnvironment(path string) (env []string) {
 	return env
 }
 
+// The local scheduler marks its jobs with this variable, and puts the folder of
+// its srun stand-in, which is named by a hash, on their PATH.
+const localJobVariable = "PORTICO_LOCAL_JOB"
+
+var standInFolder = regexp.MustCompile(`/bin/[0-9a-f]{32}$`)
+
 // OutsideJob returns env without the variables that describe a job which this
 // process runs in. A new job would inherit them, and its srun would obey them.
 func OutsideJob(env []string) []string {
-	if Getenv(env, "SLURM_JOB_ID") == "" {
+	local := Getenv(env, localJobVariable) != ""
+	if !local && Getenv(env, "SLURM_JOB_ID") == "" {
 		return env
 	}
-	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		switch name {
-		case "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_MPI_TYPE":
-			return false
-		case "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "SLURMD_NODENAME":
-			return true
+	outside := make([]string, 0, len(env))
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		switch {
+		case local && name == "PATH":
+			outside = append(outside, "PATH="+strings.Join(slices.DeleteFunc(strings.Split(value, ":"), standInFolder.MatchString), ":"))
+		case local && (name == localJobVariable || name == "BASH_FUNC_srun%%" || entry == "SLURM_CONF="+os.DevNull):
+		case !describesJob(name):
+			outside = append(outside, entry)
 		}
-		return strings.HasPrefix(name, "SLURM_") || strings.HasPrefix(name, "SRUN_")
-	})
+	}
+	return outside
+}
+
+func describesJob(variable string) bool {
+	switch variable {
+	case "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_MPI_TYPE", "SLURM_CLUSTERS":
+		return false
+	case "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "SLURMD_NODENAME":
+		return true
+	}
+	return strings.HasPrefix(variable, "SLURM_") || strings.HasPrefix(variable, "SRUN_")
 }

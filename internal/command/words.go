@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -16,24 +17,62 @@ func Quote(words ...string) (string, error) {
 	for i, word := range words {
 		var err error
 		if quoted[i], err = syntax.Quote(word, syntax.LangBash); err != nil {
-			return "", fmt.Errorf("quote %q: %w", word, err)
+			return "", problem.New(problem.Malformed, "bad_words", "%.80q cannot be passed to a program: it holds a NUL byte.", word).
+				Then("Take that byte out.").Because(err)
+		}
+		if strings.HasPrefix(quoted[i], "$'") {
+			quoted[i] = quoteBytes(word)
 		}
 	}
 	return strings.Join(quoted, " "), nil
 }
+
+// quoteBytes writes $'...' without \u escapes, which mean what the locale says.
+func quoteBytes(word string) string {
+	quoted := []byte("$'")
+	for _, c := range []byte(word) {
+		switch i := strings.IndexByte("\n\t\r\\'", c); {
+		case i >= 0:
+			quoted = append(quoted, '\\', `ntr\'`[i])
+		case c < ' ' || c > '~':
+			quoted = fmt.Appendf(quoted, `\x%02x`, c)
+		default:
+			quoted = append(quoted, c)
+		}
+	}
+	return string(quoted) + "'"
+}
+
+// maxLine bounds how deep the shell parser can nest.
+const maxLine = 128 << 10
+
+var (
+	// between is what may stand between words; a comment may not.
+	between     = regexp.MustCompile(`^(?:\s|\\\r?\n)*$`)
+	escapedByte = regexp.MustCompile(`(?s)\\(.)`)
+)
 
 // Split is the reverse of Quote. It runs and expands nothing: a line that
 // needs a shell to mean something is refused.
 func Split(line string) (words []string, err error) {
 	refuse := func(cause error) error {
 		return problem.New(problem.Malformed, "bad_words", "%.80q is not a plain list of words.", line).
-			Then("Close every quote, and put single quotes around characters such as $, ; and |.").Because(cause)
+			Then("Close every quote, and put single quotes around characters such as $, #, ; and |.").Because(cause)
 	}
+	if len(line) > maxLine {
+		return nil, problem.New(problem.Malformed, "bad_words", "The list of words is longer than 128 KB.").Then("Put it in a file, and let the script read that.")
+	}
+	if strings.Contains(line, "\x00") {
+		return nil, refuse(nil)
+	}
+	end := 0
 	for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(line)) {
 		if err != nil {
 			return nil, refuse(err)
 		}
-		plain := true
+		start := min(int(word.Pos().Offset()), len(line))
+		plain := between.MatchString(line[min(end, start):start])
+		end = min(int(word.End().Offset()), len(line))
 		syntax.Walk(word, func(node syntax.Node) bool {
 			switch node.(type) {
 			case nil, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
@@ -45,13 +84,20 @@ func Split(line string) (words []string, err error) {
 		if !plain {
 			return nil, refuse(nil)
 		}
-		// An empty quote in front keeps a leading ~ as it is.
-		word.Parts = append([]syntax.WordPart{&syntax.SglQuoted{}}, word.Parts...)
+		// Once quoted, ~ and {a,b} stay as they are.
+		for i, part := range word.Parts {
+			if bare, ok := part.(*syntax.Lit); ok {
+				word.Parts[i] = &syntax.SglQuoted{Value: escapedByte.ReplaceAllString(bare.Value, "$1")}
+			}
+		}
 		fields, err := expand.Fields(&expand.Config{}, word)
 		if err != nil {
 			return nil, refuse(err)
 		}
 		words = append(words, fields...)
+	}
+	if !between.MatchString(line[end:]) {
+		return nil, refuse(nil)
 	}
 	return words, nil
 }

@@ -128,9 +128,6 @@ func Read(paths ...string) (Settings, error) {
 var ValidName = regexp.MustCompile(`^\w[\w.-]{0,63}$`).MatchString
 
 func (s *Settings) check(at origins) error {
-	if s.Version > 1 {
-		return at.fault("version", "these settings are for a newer Portico (version %d; this one reads 1).", s.Version).Then("Upgrade Portico.")
-	}
 	names := slices.Sorted(maps.Keys(s.Clusters))
 	locals := 0
 	for _, name := range names {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"go.yaml.in/yaml/v3"
 
@@ -18,7 +21,11 @@ import (
 	"portico/internal/text"
 )
 
-const maxFileSize = resources.MB
+const (
+	maxFileSize = resources.MB
+	// maxValues counts an alias's values at every use, which also stops one that holds itself.
+	maxValues = 10_000
+)
 
 // origins says where each key, such as "clusters.wice.bin", was last set.
 type origins map[string]string
@@ -31,8 +38,8 @@ func (o origins) fault(key, format string, args ...any) *problem.Error {
 // aliases and merge keys resolved.
 func readFile(path string, at origins) (*yaml.Node, error) {
 	f, err := os.Open(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, err
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, os.ErrNotExist
 	}
 	var data []byte
 	if err == nil {
@@ -51,61 +58,105 @@ func readFile(path string, at origins) (*yaml.Node, error) {
 	if err = decoder.Decode(&doc); errors.Is(err, io.EOF) {
 		return &yaml.Node{Kind: yaml.MappingNode}, nil
 	}
-	if err == nil {
-		// Decoding refuses repeated keys, and aliases that expand without end.
-		err = doc.Decode(new(any))
+	for err == nil {
+		if err = decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
+			return nil, at.fault("", "line %d starts a second YAML document.", second.Line).Then("Remove the --- line between the two.")
+		}
 	}
-	if err != nil {
+	if !errors.Is(err, io.EOF) {
 		words := strings.Join(strings.Fields(strings.NewReplacer("yaml:", "", "unmarshal errors:", "").Replace(err.Error())), " ")
 		return nil, at.fault("", "%s.", words).Then("Correct the YAML there. Save it as UTF-8, and indent with spaces, not tabs.")
 	}
-	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
-		return nil, at.fault("", "the file has a second YAML document.").Then("Remove the --- line between the two.")
+	top := doc.Content[0]
+	// The version comes first, as a newer file's keys are unknown here.
+	for pair := range slices.Chunk(top.Content, 2) {
+		if top.Kind != yaml.MappingNode || pair[0].Value != "version" {
+			continue
+		}
+		if version, _ := strconv.Atoi(pair[1].Value); version > 1 {
+			at["version"] = fmt.Sprintf("%s, line %d", path, pair[0].Line)
+			return nil, at.fault("version", "these settings are for a newer Portico (version %d; this one reads 1).", version).Then("Upgrade Portico.")
+		}
 	}
-	return checker{path, at}.check(doc.Content[0], reflect.TypeFor[Settings](), "")
+	at[""] = fmt.Sprintf("%s, line %d", path, top.Line)
+	return (&checker{path: path, at: at}).check(top, reflect.TypeFor[Settings](), "")
 }
 
 type checker struct {
-	path string
-	at   origins
+	path   string
+	at     origins
+	values int
 }
 
+func target(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
+
 // check returns a copy of node, with no aliases, if it fits the type t.
-func (c checker) check(node *yaml.Node, t reflect.Type, key string) (*yaml.Node, error) {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
+func (c *checker) check(node *yaml.Node, t reflect.Type, key string) (*yaml.Node, error) {
+	if c.values++; c.values > maxValues {
+		return nil, c.at.fault(key, "the file has more than %s values.", text.Number(maxValues)).Then("Look for an alias that holds itself.")
 	}
-	target := reflect.New(t).Interface()
-	_, isText := target.(encoding.TextUnmarshaler)
-	if isText || t.Kind() != reflect.Struct && t.Kind() != reflect.Map {
-		if err := node.Decode(target); err != nil {
-			if p, ok := errors.AsType[*problem.Error](err); ok {
-				return nil, c.at.fault(key, "%s", p.What).Then("%s", p.Next)
-			}
-			return nil, c.at.fault(key, "%s has the wrong kind of value.", key).Then("Give %s.", describe(t, isText))
-		}
-		return node, nil
-	}
-	result := &yaml.Node{Kind: yaml.MappingNode}
-	if node.Tag == "!!null" {
-		return result, nil
-	}
-	if node.Kind != yaml.MappingNode {
-		return nil, c.at.fault(key, "%q stands where keys are expected.", node.Value).Then("Write lines of `key: value`, with a space after the colon.")
-	}
-	inherited := &yaml.Node{Kind: yaml.MappingNode}
-	for pair := range slices.Chunk(node.Content, 2) {
-		if pair[0].Tag == "!!merge" {
-			base, err := c.check(pair[1], t, key)
+	node = target(node)
+	switch kind := t.Kind(); {
+	case kind == reflect.Struct || kind == reflect.Map:
+		return c.mapping(node, t, key)
+	case kind == reflect.Slice && node.Kind == yaml.SequenceNode:
+		result := &yaml.Node{Kind: yaml.SequenceNode}
+		for _, item := range node.Content {
+			item, err := c.check(item, t.Elem(), key)
 			if err != nil {
 				return nil, err
 			}
-			inherited = merge(inherited, base)
+			result.Content = append(result.Content, item)
+		}
+		return result, nil
+	}
+	return node, c.scalar(node, t, key)
+}
+
+func (c *checker) scalar(node *yaml.Node, t reflect.Type, key string) error {
+	value := reflect.New(t)
+	_, isText := value.Interface().(encoding.TextUnmarshaler)
+	// Decoding would cut 1.5 down to 1.
+	cut := node.Tag == "!!float" && !isText && (value.Elem().CanInt() || value.Elem().CanUint())
+	if node.Kind == yaml.ScalarNode && !cut {
+		err := node.Decode(value.Interface())
+		if err == nil {
+			return nil
+		}
+		if p, ok := errors.AsType[*problem.Error](err); ok {
+			return c.at.fault(key, "%s", p.What).Then("%s", p.Next)
+		}
+	}
+	return c.at.fault(key, "%s has the wrong kind of value.", text.Line(key)).Then("Give %s.", describe(t, isText))
+}
+
+func (c *checker) mapping(node *yaml.Node, t reflect.Type, key string) (*yaml.Node, error) {
+	result := &yaml.Node{Kind: yaml.MappingNode}
+	switch {
+	case node.Kind == yaml.ScalarNode && node.Tag == "!!null":
+		return result, nil
+	case node.Kind == yaml.SequenceNode:
+		return nil, c.at.fault(key, "a list stands where keys are expected.").Then("Write lines of `key: value`, with no dash in front.")
+	case node.Kind != yaml.MappingNode:
+		return nil, c.at.fault(key, "%.60q stands where keys are expected.", node.Value).Then("Write lines of `key: value`, with a space after the colon.")
+	}
+	inherited, err := c.inherited(node, t, key)
+	if err != nil {
+		return nil, err
+	}
+	seen := map[string]int{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		if pair[0].Tag == "!!merge" {
 			continue
 		}
-		full := strings.TrimPrefix(key+"."+pair[0].Value, ".")
+		name := target(pair[0]).Value
+		full := strings.TrimPrefix(key+"."+name, ".")
 		c.at[full] = fmt.Sprintf("%s, line %d", c.path, pair[0].Line)
-		inner, err := c.typeOf(t, pair[0].Value, full)
+		if line, twice := seen[name]; twice {
+			return nil, c.at.fault(full, "the key %.60q is already on line %d.", name, line).Then("Keep one of the two.")
+		}
+		seen[name] = pair[0].Line
+		inner, err := c.typeOf(t, name, full)
 		if err != nil {
 			return nil, err
 		}
@@ -113,13 +164,35 @@ func (c checker) check(node *yaml.Node, t reflect.Type, key string) (*yaml.Node,
 		if err != nil {
 			return nil, err
 		}
-		result.Content = append(result.Content, pair[0], value)
+		result.Content = append(result.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}, value)
 	}
 	return merge(inherited, result), nil
 }
 
+// inherited is what a mapping takes from its << keys. The first in a list wins.
+func (c *checker) inherited(node *yaml.Node, t reflect.Type, key string) (*yaml.Node, error) {
+	result := &yaml.Node{Kind: yaml.MappingNode}
+	for pair := range slices.Chunk(node.Content, 2) {
+		if pair[0].Tag != "!!merge" {
+			continue
+		}
+		bases := pair[1:]
+		if list := target(pair[1]); list.Kind == yaml.SequenceNode {
+			bases = list.Content
+		}
+		for _, base := range slices.Backward(bases) {
+			base, err := c.check(base, t, key)
+			if err != nil {
+				return nil, err
+			}
+			result = merge(result, base)
+		}
+	}
+	return result, nil
+}
+
 // typeOf is the type of the value under name in a t.
-func (c checker) typeOf(t reflect.Type, name, full string) (reflect.Type, error) {
+func (c *checker) typeOf(t reflect.Type, name, full string) (reflect.Type, error) {
 	if t.Kind() == reflect.Map {
 		return t.Elem(), nil
 	}
@@ -130,7 +203,7 @@ func (c checker) typeOf(t reflect.Type, name, full string) (reflect.Type, error)
 		}
 		known = append(known, field.Tag.Get("yaml"))
 	}
-	return nil, c.at.fault(full, "unknown key %q.", name).Then("The nearest known key is %q.", text.Nearest(name, known))
+	return nil, c.at.fault(full, "unknown key %.60q.", name).Then("The nearest known key is %q.", text.Nearest(name, known))
 }
 
 func describe(t reflect.Type, isText bool) string {
@@ -142,7 +215,7 @@ func describe(t reflect.Type, isText bool) string {
 	case t.Kind() == reflect.Bool:
 		return "true or false"
 	}
-	return "a whole number"
+	return "a whole number, without quotes"
 }
 
 // merge returns base with over laid on it, and changes neither.

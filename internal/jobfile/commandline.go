@@ -14,14 +14,17 @@ func SplitCommandLine(args []string) (directives []string, wrap string, rest []s
 	}
 	options, left := readOptions(words)
 	rest = args[len(args)-len(left):]
-	used := 0
 	for _, o := range options {
-		used += len(o.words)
 		switch {
 		case o.name == "wrap":
-			return directives, strings.Join(append([]string{o.value}, args[min(used, len(args)):]...), " "), nil
+			after := args[slices.Index(words, o.words[len(o.words)-1])+1:]
+			return directives, strings.Join(append([]string{o.value}, after...), " "), nil
 		case slices.Contains([]string{"parsable", "wait", "hold", "quiet", "verbose", "chdir", "dependency"}, o.name):
 			// These shaped that one submission, and not the job.
+		case o.name == "":
+			// An unknown letter has no long form.
+		case o.value == "" && takesValue[o.name]:
+			// Written bare, it would take the next directive for its value.
 		case o.value == "":
 			directives = append(directives, prefix+" --"+o.name)
 		default:

@@ -9,13 +9,28 @@ import (
 	"portico/internal/text"
 )
 
-const prefix = "#SBATCH"
+const (
+	prefix    = "#SBATCH"
+	oldPrefix = "#SLURM"    // sbatch still obeys it
+	blanks    = " \t\r\v\f" // sbatch knows no others
+)
+
+// wordsStart is where the words of a directive begin, or 0 for any other line.
+func wordsStart(line string) int {
+	for _, p := range []string{prefix, oldPrefix} {
+		if strings.HasPrefix(line, p) {
+			return len(p)
+		}
+	}
+	return 0
+}
 
 // An option is one sbatch option, from a directive, a variable or a field.
 type option struct {
 	name, value string
 	words       []*word // a directive's words
 	variable    string  // or the variable that set it
+	letter      byte    // its short name, if it was written by that
 }
 
 // A word is one argument on a directive's line.
@@ -25,16 +40,21 @@ type word struct {
 	start, end int // its place in the line, quotes included
 }
 
+func (o option) isField() bool { return o.words == nil && o.variable == "" }
+
 // where says how and where the user wrote the option.
 func (o option) where() string {
 	if o.variable != "" {
 		return fmt.Sprintf("`%s=%s` in the environment", o.variable, text.Line(o.value))
 	}
+	if o.isField() {
+		return fmt.Sprintf("`--%s=%s`", o.name, text.Line(o.value))
+	}
 	written := make([]string, len(o.words))
 	for i, w := range o.words {
 		written[i] = w.text
 	}
-	return fmt.Sprintf("`%s` on line %d", text.Line(strings.Join(written, " ")), o.words[0].line+1)
+	return fmt.Sprintf("`%.200s` on line %d", text.Line(strings.Join(written, " ")), o.words[0].line+1)
 }
 
 func badDirective(line int, format string, args ...any) *problem.Error {
@@ -42,7 +62,7 @@ func badDirective(line int, format string, args ...any) *problem.Error {
 }
 
 func isCommand(line string) bool {
-	trimmed := strings.TrimSpace(line)
+	trimmed := strings.TrimLeft(line, blanks)
 	return trimmed != "" && trimmed[0] != '#'
 }
 
@@ -53,62 +73,57 @@ func directiveWords(lines []string) (words []*word, err error) {
 		if isCommand(line) {
 			break
 		}
-		if !strings.HasPrefix(line, prefix) {
+		if wordsStart(line) == 0 {
 			continue
 		}
-		found, err := splitWords(line, n, len(prefix))
+		found, err := splitWords(line, n)
 		if err != nil {
 			return nil, err
 		}
-		if len(found) > 0 && (strings.EqualFold(found[0].text, "hetjob") || strings.EqualFold(found[0].text, "packjob")) {
-			break
+		for _, w := range found {
+			if strings.EqualFold(w.text, "hetjob") || strings.EqualFold(w.text, "packjob") {
+				return words, nil
+			}
+			words = append(words, w)
 		}
-		words = append(words, found...)
 	}
 	return words, nil
 }
 
-// splitWords follows sbatch: both quote marks and the backslash work, and an
-// unquoted # starts a comment, even inside a word.
-func splitWords(line string, n, from int) (words []*word, err error) {
-	var current []byte
-	var quote byte
-	start := -1
-	finish := func(end int) {
-		if start >= 0 {
-			words = append(words, &word{string(current), n, start, end})
-		}
-		current, start = nil, -1
-	}
-	for i := from; i < len(line); i++ {
-		c := line[i]
-		if quote == 0 && strings.IndexByte(" \t\r\v\f#", c) >= 0 {
-			if finish(i); c == '#' {
-				return words, nil
+// splitWords follows sbatch. Both quote marks work, and a backslash protects
+// anything but a blank. An unquoted # ends the line, even inside a word, and so
+// does an empty word.
+func splitWords(line string, n int) (words []*word, err error) {
+	for i := wordsStart(line); ; {
+		start := len(line) - len(strings.TrimLeft(line[i:], blanks))
+		var current []byte
+		var quote byte
+		escaped := false
+	scan:
+		for i = start; i < len(line); i++ {
+			switch c := line[i]; {
+			case quote == 0 && (strings.IndexByte(blanks, c) >= 0 || c == '#' && !escaped):
+				break scan
+			case escaped:
+				current, escaped = append(current, c), false
+			case c == '\\':
+				escaped = true
+			case quote != 0 && c == quote:
+				quote = 0
+			case quote == 0 && (c == '"' || c == '\''):
+				quote = c
+			default:
+				current = append(current, c)
 			}
-			continue
 		}
-		if start < 0 {
-			start = i
+		if quote != 0 {
+			return nil, badDirective(n, "a %c quote is never closed.", quote).Then("Close it on the same line.")
 		}
-		switch {
-		case c == '\\':
-			if i++; i < len(line) {
-				current = append(current, line[i])
-			}
-		case c == quote:
-			quote = 0
-		case quote == 0 && (c == '"' || c == '\''):
-			quote = c
-		default:
-			current = append(current, c)
+		if len(current) == 0 {
+			return words, nil
 		}
+		words = append(words, &word{string(current), n, start, i})
 	}
-	if quote != 0 {
-		return nil, badDirective(n, "a %c quote is never closed.", quote).Then("Close it on the same line.")
-	}
-	finish(len(line))
-	return words, nil
 }
 
 // readOptions groups words into options as getopt does, and returns the words
@@ -116,7 +131,10 @@ func splitWords(line string, n, from int) (words []*word, err error) {
 func readOptions(words []*word) (options []option, rest []*word) {
 	for len(words) > 0 {
 		w := words[0].text
-		if len(w) < 2 || w[0] != '-' || w == "--" {
+		if w == "--" {
+			return options, words[1:]
+		}
+		if len(w) < 2 || w[0] != '-' {
 			break
 		}
 		var found []option
@@ -136,21 +154,28 @@ func readOptions(words []*word) (options []option, rest []*word) {
 			found[len(found)-1].value, used = words[1].text, 2
 		}
 		for _, o := range found {
-			o.words = words[:used]
+			o.words = words[:1]
 			options = append(options, o)
 		}
+		options[len(options)-1].words = words[:used]
 		words = words[used:]
 	}
 	return options, words
 }
 
+// shortOptions reads a word such as -Hpgpu without its dash. A letter that is
+// repeated counts once.
 func shortOptions(letters string) (found []option, open bool) {
 	for i := range len(letters) {
-		name, known := shortNames[letters[i]]
-		if !known || takesValue[name] {
-			return append(found, option{name: name, value: letters[i+1:]}), known && i == len(letters)-1
+		o := option{name: shortNames[letters[i]], letter: letters[i]}
+		// -k has an optional value, which must follow at once.
+		if o.name == "" || takesValue[o.name] || o.letter == 'k' {
+			o.value = letters[i+1:]
+			return append(found, o), takesValue[o.name] && o.value == ""
 		}
-		found = append(found, option{name: name})
+		if !slices.ContainsFunc(found, func(other option) bool { return other.letter == o.letter }) {
+			found = append(found, o)
+		}
 	}
 	return found, false
 }
@@ -176,32 +201,52 @@ func fullName(name string) string {
 
 func strayWord(w *word) error {
 	if strings.ContainsAny(w.text, "–—−“”‘’\u00a0") {
-		return badDirective(w.line, "%q holds a typographic dash, quote or space, as word processors write.", w.text).
+		return badDirective(w.line, "%.80q holds a typographic dash, quote or space, as word processors write.", w.text).
 			Then("Type it again with plain characters.")
 	}
-	return badDirective(w.line, "%q belongs to no option.", w.text).
+	return badDirective(w.line, "%.80q belongs to no option.", w.text).
 		Then("Write options as --name=value, with no spaces around the =, and put quotes around a value that has spaces.")
 }
 
-// without returns the script with these options taken out of their lines.
+// without returns the script with the removed options taken out of their lines.
 // Lines keep their numbers, so that the shell's messages match the user's file.
-func without(lines []string, removed []option) []byte {
+func without(lines []string, removed, kept []option) []byte {
+	left := map[*word]string{} // what stays of a word, which short options can share
 	byLine := map[int][]*word{}
 	for _, o := range removed {
 		for _, w := range o.words {
-			byLine[w.line] = append(byLine[w.line], w)
+			if _, seen := left[w]; !seen {
+				left[w], byLine[w.line] = "", append(byLine[w.line], w)
+			}
+		}
+	}
+	for _, o := range kept {
+		if o.letter == 0 {
+			continue
+		}
+		if letters, shared := left[o.words[0]]; shared {
+			if letters += string([]byte{o.letter}); len(o.words) == 1 {
+				letters += o.value
+			}
+			left[o.words[0]] = letters
 		}
 	}
 	lines = slices.Clone(lines)
 	for n, words := range byLine {
-		line := []byte(lines[n])
+		slices.SortFunc(words, func(a, b *word) int { return a.start - b.start })
+		var line strings.Builder
+		end := 0
 		for _, w := range words {
-			copy(line[w.start:w.end], strings.Repeat(" ", w.end-w.start))
+			line.WriteString(lines[n][end:w.start])
+			if end = w.end; left[w] != "" {
+				line.WriteString(`"-` + directiveEscapes.Replace(left[w]) + `"`)
+			}
 		}
-		if left, _ := splitWords(string(line), n, len(prefix)); len(left) == 0 {
+		line.WriteString(lines[n][end:])
+		if rest, _ := splitWords(line.String(), n); len(rest) == 0 {
 			lines[n] = "#" + lines[n]
 		} else {
-			lines[n] = string(line)
+			lines[n] = line.String()
 		}
 	}
 	return []byte(strings.Join(lines, "\n"))

@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,16 +71,21 @@ func Read(script []byte, env []string, fields Fields) (*Job, error) {
 	}
 	for _, entry := range env {
 		variable, value, _ := strings.Cut(entry, "=")
-		if name, ok := variables[variable]; ok && value != "" {
+		if name, ok := variables[variable]; ok && (value != "" || name == "wait") {
 			options = append(options, option{name: name, value: value, variable: variable})
 		}
 	}
 
 	j := &Job{options: options}
 	removed := j.override(fields)
-	j.Script = without(lines, removed)
+	j.Script = without(lines, removed, j.options)
+	unset := map[string]bool{}
+	for _, o := range removed {
+		unset[o.variable] = o.variable != ""
+	}
 	j.Env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		return slices.ContainsFunc(removed, func(o option) bool { return o.variable != "" && strings.HasPrefix(entry, o.variable+"=") })
+		variable, _, _ := strings.Cut(entry, "=")
+		return unset[variable]
 	})
 	if err := j.evaluate(); err != nil {
 		return nil, err
@@ -87,26 +93,63 @@ func Read(script []byte, env []string, fields Fields) (*Job, error) {
 	return j, nil
 }
 
-// count reads a whole number, or the lower end of a range such as "2-4". It is
-// 0 for anything else.
+// maxCount keeps products of counts from overflowing.
+const maxCount = 1_000_000
+
+// countPattern is a whole number, or a range or list of them such as "2-4" or "-4".
+var countPattern = regexp.MustCompile(`^\s*\+?(?:(\d+)([kKmM]?)\s*(?:[-,].*)?|-\d+[kKmM]?)$`)
+
+// count reads a whole number, or the lower end of a range. It is 0 for anything else.
 func (j *Job) count(name string) int {
-	low, _, _ := strings.Cut(j.Value(name), "-")
-	low, _, _ = strings.Cut(low, ",")
-	unit := 1
-	if trimmed := strings.TrimRight(low, "kK"); trimmed != low {
-		low, unit = trimmed, 1024
+	m := countPattern.FindStringSubmatch(j.Value(name))
+	if m == nil {
+		return 0
 	}
-	n, _ := strconv.Atoi(low)
-	return min(max(n, 0), 1e6) * unit
+	n, _ := strconv.Atoi(m[1])
+	unit := map[string]int{"": 1, "k": 1 << 10, "m": 1 << 20}[strings.ToLower(m[2])]
+	return times(n, unit)
+}
+
+func times(a, b int) int { return min(min(a, maxCount)*min(b, maxCount), maxCount) }
+
+// nodes is the least number of nodes. Slurm gives no more nodes than there are tasks.
+func (j *Job) nodes() int {
+	return min(j.count("nodes"), cmp.Or(j.count("ntasks"), maxCount))
 }
 
 func perNode(total, nodes int) int { return (total + max(nodes, 1) - 1) / max(nodes, 1) }
 
 func (j *Job) tasksPerNode() int {
+	total := j.count("ntasks")
 	if n := j.count("ntasks-per-node"); n > 0 {
-		return min(n, cmp.Or(j.count("ntasks"), n))
+		if j.nodes() > 0 && total > 0 && !j.elastic() {
+			return perNode(total, j.nodes()) // the total wins, and n is only a hint
+		}
+		return min(n, cmp.Or(total, n))
 	}
-	return perNode(j.count("ntasks"), j.count("nodes"))
+	if n := j.count("ntasks-per-gpu"); n > 0 && total == 0 {
+		return times(n, resources.Request{GPUs: j.gpusPerNode(1, j.nodes())}.GPUCount())
+	}
+	return perNode(total, j.nodes())
+}
+
+// elastic reports whether Slurm may choose the number of nodes.
+func (j *Job) elastic() bool {
+	low, high, isRange := strings.Cut(j.Value("nodes"), "-")
+	return j.nodes() == 0 || isRange && low != high || strings.Contains(low, ",")
+}
+
+// memory is the option that sets the memory, or "". Among different ones, sbatch
+// lets a directive beat a variable.
+func (j *Job) memory() (name string) {
+	for _, candidate := range []string{"mem-per-gpu", "mem-per-cpu", "mem"} {
+		if o, set := j.last(candidate); set && o.variable == "" {
+			return candidate
+		} else if set {
+			name = candidate
+		}
+	}
+	return name
 }
 
 func (j *Job) badValue(name, expected string) error {
@@ -117,7 +160,7 @@ func (j *Job) badValue(name, expected string) error {
 // check refuses the values that sbatch would refuse with less to go on.
 func (j *Job) check() error {
 	for _, name := range []string{"nodes", "ntasks", "ntasks-per-node", "cpus-per-task"} {
-		if value, set := j.Option(name); set && j.count(name) == 0 && !strings.HasPrefix(value, "0") {
+		if value, set := j.Option(name); set && !countPattern.MatchString(value) {
 			return j.badValue(name, "a whole number")
 		}
 	}
@@ -149,7 +192,7 @@ func (j *Job) evaluate() (err error) {
 	if err = j.check(); err != nil {
 		return err
 	}
-	if j.Array, err = resources.ParseArray(j.Value("array")); err != nil {
+	if j.Array, err = slurmArray(j.Value("array")); err != nil {
 		if problem.Is(err, "bad_array") {
 			return j.badValue("array", "indices such as 1-10, 1,4,7 or 1-100%10")
 		}
@@ -157,34 +200,41 @@ func (j *Job) evaluate() (err error) {
 	}
 	size := func(name string) resources.Size {
 		s, _ := SlurmSize(j.Value(name), resources.MB)
-		return s
+		return (s + resources.MB - 1) / resources.MB * resources.MB // Slurm counts whole MB
 	}
 	r := resources.Request{
 		Cluster: j.Value("clusters"), Partition: j.Value("partition"), Account: j.Value("account"),
 		QOS: j.Value("qos"), Reservation: j.Value("reservation"), Constraint: j.Value("constraint"),
-		Nodes: j.count("nodes"), Tasks: j.tasksPerNode(), Disk: size("tmp"),
+		Nodes: j.nodes(), Tasks: j.tasksPerNode(), Disk: size("tmp"),
 	}
 	r.Time, _ = SlurmTime(j.Value("time"))
 	j.Tasks, j.CPUsPerTask = j.count("ntasks"), j.count("cpus-per-task")
 	if j.Tasks == 0 {
-		j.Tasks = r.Tasks * max(r.Nodes, 1)
+		j.Tasks = times(r.Tasks, max(r.Nodes, 1))
 	}
-	elastic := r.Nodes == 0 || strings.ContainsAny(j.Value("nodes"), "-,")
 	if j.count("ntasks-per-node") == 0 {
-		j.Spread = elastic && (j.Tasks > 1 || j.Value("gpus") != "" && gpuSpec(j.Value("gpus")).Count > 1)
+		j.Spread = j.elastic() && (j.Tasks > 1 || j.Value("gpus") != "" && gpuSpec(j.Value("gpus")).Count > 1)
 	} else if r.Nodes == 0 && j.Tasks > r.Tasks {
 		r.Nodes = perNode(j.Tasks, r.Tasks)
 	}
-	r.GPUs = j.gpusPerNode(r)
-	r.CPUs = cmp.Or(j.CPUsPerTask*max(r.Tasks, 1), j.count("cpus-per-gpu")*r.GPUCount(), r.Tasks)
-	if r.Memory = cmp.Or(size("mem"), min(size("mem-per-gpu"), resources.TB)*resources.Size(r.GPUCount())); r.Memory == 0 {
-		r.MemoryPerCPU = size("mem-per-cpu")
+	r.GPUs = j.gpusPerNode(max(r.Tasks, 1), r.Nodes)
+	r.CPUs = cmp.Or(times(j.CPUsPerTask, max(r.Tasks, 1)), times(j.count("cpus-per-gpu"), r.GPUCount()))
+	if r.CPUs = max(r.CPUs, r.Tasks, j.count("mincpus")); r.Tasks > 0 {
+		r.CPUs = min(perNode(r.CPUs, r.Tasks), maxCount/r.Tasks) * r.Tasks // a Request shares its cores evenly
+	}
+	switch name := j.memory(); name {
+	case "mem":
+		r.Memory = size(name)
+	case "mem-per-cpu":
+		r.MemoryPerCPU = size(name)
+	case "mem-per-gpu":
+		r.Memory = min(min(size(name), resources.TB)*resources.Size(r.GPUCount()), resources.PB)
 	}
 	j.Request = r
 	return nil
 }
 
-func (j *Job) gpusPerNode(r resources.Request) *resources.GPUs {
+func (j *Job) gpusPerNode(tasks, nodes int) *resources.GPUs {
 	specs, _ := splitGres(j.Value("gres"))
 	for _, name := range []string{"gpus-per-node", "gpus-per-task", "gpus"} {
 		if value, set := j.Option(name); set && len(specs) == 0 {
@@ -192,9 +242,9 @@ func (j *Job) gpusPerNode(r resources.Request) *resources.GPUs {
 				g := gpuSpec(spec)
 				switch name {
 				case "gpus-per-task":
-					g.Count *= max(r.Tasks, 1)
+					g.Count = times(g.Count, tasks)
 				case "gpus":
-					g.Count = perNode(g.Count, r.Nodes)
+					g.Count = perNode(g.Count, nodes)
 				}
 				specs = append(specs, g)
 			}
@@ -205,7 +255,7 @@ func (j *Job) gpusPerNode(r resources.Request) *resources.GPUs {
 	}
 	total := specs[0]
 	for _, g := range specs[1:] {
-		total = resources.GPUs{Count: total.Count + g.Count}
+		total = resources.GPUs{Count: min(total.Count+g.Count, maxCount)}
 	}
 	return &total
 }

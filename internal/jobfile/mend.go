@@ -7,6 +7,8 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"regexp"
+	"slices"
 	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
@@ -36,6 +38,8 @@ func Load(path string) (script []byte, notes []string, err error) {
 	return Mend(raw)
 }
 
+var windowsLineEnd = regexp.MustCompile(`\r+(?:\n|$)`)
+
 // Mend returns raw as a script that Linux can run, with a note on each repair.
 func Mend(raw []byte) (script []byte, notes []string, err error) {
 	if resources.Size(len(raw)) > MaxSize {
@@ -57,12 +61,13 @@ func Mend(raw []byte) (script []byte, notes []string, err error) {
 		script = rest
 		notes = append(notes, "The script starts with a byte order mark, as Windows editors write. The job gets a copy without it.")
 	}
-	if bytes.Contains(script, []byte("\r\n")) {
-		script = bytes.ReplaceAll(script, []byte("\r\n"), []byte("\n"))
-		notes = append(notes, "The script has Windows line ends (CRLF). The job gets a copy with Unix ones.")
-	} else if bytes.Contains(script, []byte("\r")) && !bytes.Contains(script, []byte("\n")) {
-		script = bytes.ReplaceAll(script, []byte("\r"), []byte("\n"))
+	// A lone CR ends a line only in a file whose first line ends so: elsewhere it is data.
+	if first, _, _ := bytes.Cut(script, []byte("\n")); bytes.Contains(bytes.TrimRight(first, "\r"), []byte("\r")) {
+		script = bytes.ReplaceAll(bytes.ReplaceAll(script, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 		notes = append(notes, "The script has old Mac line ends (CR). The job gets a copy with Unix ones.")
+	} else if bytes.Contains(script, []byte("\r\n")) || bytes.HasSuffix(script, []byte("\r")) {
+		script = windowsLineEnd.ReplaceAll(script, []byte("\n"))
+		notes = append(notes, "The script has Windows line ends (CRLF). The job gets a copy with Unix ones.")
 	}
 	switch trimmed := bytes.TrimLeft(script, " \t\n"); {
 	case len(trimmed) == 0:
@@ -71,7 +76,10 @@ func Mend(raw []byte) (script []byte, notes []string, err error) {
 		script = append([]byte("#!/bin/bash\n"), script...)
 		notes = append(notes, "The script has no #! line, so it runs with bash.")
 	case len(trimmed) < len(script):
-		script = trimmed
+		// The blank lines move below it, so that the others keep their numbers.
+		first, rest, _ := bytes.Cut(trimmed, []byte("\n"))
+		above := bytes.Count(script[:len(script)-len(trimmed)], []byte("\n"))
+		script = slices.Concat(first, bytes.Repeat([]byte("\n"), above+1), rest)
 		notes = append(notes, "The #! line must come first. The job gets a copy without the blank space before it.")
 	}
 	return script, notes, nil

@@ -15,21 +15,19 @@ import (
 func (j *Job) override(f Fields) (removed []option) {
 	// set makes field mean --name=value, in place of any option of that name or a rival one.
 	set := func(field, shown, name, value string, rivals ...string) {
-		j.options = slices.DeleteFunc(j.options, func(o option) bool {
-			if o.name != name && !slices.Contains(rivals, o.name) {
-				return false
-			}
-			removed = append(removed, o)
-			if field != "" && (o.name != name || !sameValue(name, o.value, value)) {
+		replaced := func(o option) bool { return o.name == name || slices.Contains(rivals, o.name) }
+		for _, rival := range append([]string{name}, rivals...) {
+			if o, ok := j.last(rival); ok && field != "" && (rival != name || !sameValue(name, o.value, value)) {
 				j.Notes = append(j.Notes, fmt.Sprintf("%s %s replaces %s.", field, text.Line(shown), o.where()))
 			}
-			return true
-		})
-		if value != "" {
-			j.options = append(j.options, option{name: name, value: value})
-			if name != "clusters" {
-				j.Flags = append(j.Flags, "--"+name+"="+value)
+		}
+		for _, o := range j.options {
+			if replaced(o) {
+				removed = append(removed, o)
 			}
+		}
+		if j.options = slices.DeleteFunc(j.options, replaced); value != "" {
+			j.options = append(j.options, option{name: name, value: value})
 		}
 	}
 	given := f.Resources.Values()
@@ -69,25 +67,30 @@ func (j *Job) override(f Fields) (removed []option) {
 	}
 	replace("nodes", "nodes", given["nodes"], rivals...)
 	replace("tasks", "ntasks-per-node", given["tasks"], "ntasks", "ntasks-per-gpu")
-	if r.CPUs > 0 {
-		tasks := max(j.tasksPerNode(), 1)
-		rivals = []string{"cpus-per-gpu", "mincpus"}
-		if r.CPUs%tasks != 0 {
-			tasks, rivals = 1, append(rivals, "ntasks", "ntasks-per-node")
-		} else if tasks > 1 && j.count("nodes") == 0 && j.count("ntasks-per-node") == 0 {
-			set("", "", "nodes", "1") // cores count per node, so the tasks must not spread
-		}
-		replace("cpus", "cpus-per-task", strconv.Itoa(r.CPUs/tasks), rivals...)
-	}
 	if r.GPUs != nil {
 		_, gres := splitGres(j.Value("gres"))
 		rivals = []string{"gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task"}
 		if r.GPUs.Count > 0 {
 			gres = append(gres, "gpu:"+r.GPUs.String())
 		} else {
-			rivals = append(rivals, "cpus-per-gpu", "mem-per-gpu", "ntasks-per-gpu", "gpu-bind")
+			rivals = append(rivals, "cpus-per-gpu", "mem-per-gpu", "ntasks-per-gpu", "gpu-bind", "gpu-freq")
 		}
 		replace("gpus", "gres", strings.Join(gres, ","), rivals...)
+	}
+	if r.CPUs > 0 {
+		tasks := max(j.tasksPerNode(), 1)
+		rivals = []string{"cpus-per-gpu", "mincpus"}
+		if r.CPUs%tasks != 0 {
+			tasks, rivals = 1, append(rivals, "ntasks", "ntasks-per-node", "ntasks-per-gpu")
+		} else if tasks > 1 && j.count("nodes") == 0 && j.count("ntasks-per-node") == 0 {
+			set("", "", "nodes", "1") // cores count per node, so the tasks must not spread
+		}
+		replace("cpus", "cpus-per-task", strconv.Itoa(r.CPUs/tasks), rivals...)
+	}
+	for _, o := range j.options {
+		if o.isField() && o.name != "clusters" {
+			j.Flags = append(j.Flags, "--"+o.name+"="+o.value)
+		}
 	}
 	return removed
 }
@@ -102,6 +105,10 @@ func sameValue(name, a, b string) bool {
 		x, _ := SlurmSize(a, resources.MB)
 		y, _ := SlurmSize(b, resources.MB)
 		return x == y
+	case "gres": // its other entries are kept
+		x, _ := splitGres(a)
+		y, _ := splitGres(b)
+		return len(x) == 0 || slices.Equal(x, y)
 	}
 	return a == b
 }

@@ -14,14 +14,35 @@ import (
 )
 
 var (
-	slurmTime = regexp.MustCompile(`^(?:(\d{1,5})-)?(\d{1,7})(?::(\d{1,7}))?(?::(\d{1,7})(?:\.\d+)?|\.\d+)?$`)
-	slurmSize = regexp.MustCompile(`^(?i)(\d{1,15}(?:\.\d+)?)(?:([KMGTP])(?:i?B)?)?$`)
+	slurmTime = regexp.MustCompile(`^(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+)(?:\.\d+)?|\.\d+)?$`)
+	slurmSize = regexp.MustCompile(`^(?i)\s*\+?(\d+(?:\.\d+)?)(?:([KMGTP])(?:i?B)?)?$`)
+	// arrayLimit is the first %N, which Slurm takes from anywhere in the list.
+	arrayLimit = regexp.MustCompile(`%\s*\+?(\d*)[^,]*`)
+	arrayFluff = regexp.MustCompile(`(^|[-,:\[])[\s+]+`)
 )
+
+// slurmArray reads --array, in which Slurm passes over empty entries, brackets,
+// blanks before a number and anything after the limit.
+func slurmArray(s string) (resources.Array, error) {
+	if s == "" {
+		return resources.Array{}, nil
+	}
+	limit := "%0"
+	if m := arrayLimit.FindStringSubmatch(s); m != nil {
+		limit += m[1]
+	}
+	list := arrayFluff.ReplaceAllString(arrayLimit.ReplaceAllString(s, ""), "$1")
+	entries := strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(",[]", r) })
+	return resources.ParseArray(strings.Join(entries, ",") + limit)
+}
 
 // SlurmTime reads M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. No limit is 0.
 func SlurmTime(s string) (d time.Duration, ok bool) {
 	if s == "-1" || strings.EqualFold(s, "UNLIMITED") || strings.EqualFold(s, "INFINITE") {
 		return 0, true
+	}
+	if strings.HasSuffix(s, "-") {
+		s += "0" // "2-" is two days
 	}
 	m := slurmTime.FindStringSubmatch(s)
 	if m == nil {
@@ -34,7 +55,7 @@ func SlurmTime(s string) (d time.Duration, ok bool) {
 	seconds := 0.0
 	for i, unit := range units {
 		n, _ := strconv.ParseFloat(m[i+1], 64)
-		seconds += n * unit
+		seconds += min(n, 1e12) * unit
 	}
 	if _, fraction, has := strings.Cut(s, "."); has {
 		n, _ := strconv.ParseFloat("0."+fraction, 64)
@@ -50,7 +71,7 @@ func SlurmSize(s string, unit resources.Size) (size resources.Size, ok bool) {
 		return 0, false
 	}
 	if m[2] != "" {
-		unit = resources.KB << (10 * strings.Index("KMGTP", strings.ToUpper(m[2])))
+		unit = resources.KB << (10 * strings.Index("kmgtp", strings.ToLower(m[2])))
 	}
 	n, _ := strconv.ParseFloat(m[1], 64)
 	return resources.Size(min(n*float64(unit), float64(resources.PB))), true
@@ -66,13 +87,13 @@ func gpuSpec(s string) resources.GPUs {
 	if err != nil {
 		return resources.GPUs{Type: cmp.Or(kind, count), Count: 1}
 	}
-	return resources.GPUs{Type: kind, Count: min(max(n, 0), 1e6)}
+	return resources.GPUs{Type: kind, Count: min(max(n, 0), maxCount)}
 }
 
 // splitGres parts a --gres list into its GPUs and its other entries.
 func splitGres(list string) (gpus []resources.GPUs, others []string) {
 	for entry := range strings.SplitSeq(list, ",") {
-		if name, spec, _ := strings.Cut(strings.TrimPrefix(entry, "gres/"), ":"); name == "gpu" {
+		if name, spec, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(entry, "gres/"), "gres:"), ":"); name == "gpu" {
 			gpus = append(gpus, gpuSpec(spec))
 		} else if entry != "" && entry != "none" {
 			others = append(others, entry)
@@ -117,7 +138,9 @@ func firstNode(list string) string {
 	}
 }
 
-var pathPattern = regexp.MustCompile(`%(\d{0,3})([%AabJjNnstux])`)
+var pathPattern = regexp.MustCompile(`%%|%\d*[AabJjNnstux]|%\d+`)
+
+var escapedByte = regexp.MustCompile(`(?s)\\(.?)`)
 
 // OutputPath fills in the patterns of an --output or --error path, as Slurm
 // does for a batch script, and makes it absolute. "" is Slurm's default name.
@@ -131,7 +154,7 @@ func OutputPath(pattern, workdir string, v PathValues) string {
 		pattern = "/dev/null"
 	}
 	if strings.Contains(pattern, `\`) {
-		pattern = strings.ReplaceAll(pattern, `\`, "") // a backslash turns all patterns off
+		pattern = escapedByte.ReplaceAllString(pattern, "$1") // a backslash turns all patterns off
 	} else if strings.Contains(pattern, "%") {
 		pattern = pathPattern.ReplaceAllStringFunc(pattern, v.expand)
 	}
@@ -167,5 +190,5 @@ func (v PathValues) expand(match string) string {
 	case 'x':
 		return v.Name
 	}
-	return "%"
+	return match[1:]
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"strings"
 	"syscall"
 )
 
@@ -114,10 +115,20 @@ func Is(err error, code string) bool {
 // File explains why path could not be read, written or otherwise used.
 func File(verb, path string, err error) *Error {
 	explain := func(kind Kind, code, why, next string) *Error {
-		return &Error{Kind: kind, Code: code, What: fmt.Sprintf("Cannot %s %q: %s.", verb, path, why), Next: next}
+		return &Error{Kind: kind, Code: code, What: fmt.Sprintf("Cannot %s %.4096q: %s.", verb, path, why), Next: next}
 	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+	case errors.Is(err, syscall.ENOTDIR):
+		return explain(NotFound, "no_such_file", "a part of the path is not a folder", "Check the path.")
+	case errors.Is(err, syscall.EISDIR):
+		return explain(Refused, "not_a_file", "it is a folder", "Name a file.")
+	case errors.Is(err, syscall.ENAMETOOLONG):
+		return explain(Refused, "bad_path", "the name is too long", "Check the path.")
+	case errors.Is(err, syscall.ELOOP):
+		return explain(Refused, "bad_path", "its links go round in a loop", "Check them with `namei`.")
+	case errors.Is(err, syscall.EINVAL) && strings.Contains(path, "\x00"):
+		return explain(Refused, "bad_path", "the name holds a NUL byte", "Check the path.")
+	case errors.Is(err, fs.ErrNotExist):
 		return explain(NotFound, "no_such_file", "it does not exist", "Check the path.")
 	case errors.Is(err, fs.ErrPermission):
 		return explain(Forbidden, "permission_denied", "permission is denied", "Check its owner and mode with `ls -ld`.")

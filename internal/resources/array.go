@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"iter"
 	"regexp"
 	"slices"
@@ -15,8 +16,8 @@ const MaxArrayMembers = 4_000_001
 
 // Array is the indices of a job array's members. The zero value has none.
 type Array struct {
-	spans []span
-	Limit int // how many may run at once; 0 for any number
+	spans []span // in order, and apart
+	Limit int    // how many may run at once; 0 for any number
 }
 
 type span struct{ first, last, step int }
@@ -36,13 +37,13 @@ func ParseArray(s string) (Array, error) {
 	list, limit, limited := strings.Cut(s, "%")
 	if limited {
 		var err error
-		if a.Limit, err = strconv.Atoi(limit); err != nil || a.Limit < 0 {
+		if a.Limit, err = strconv.Atoi(strings.TrimSpace(limit)); err != nil || a.Limit < 0 {
 			return bad()
 		}
 	}
 	total, ordered := 0, true
 	for part := range strings.SplitSeq(strings.Trim(list, "[]"), ",") {
-		m := spanPattern.FindStringSubmatch(part)
+		m := spanPattern.FindStringSubmatch(strings.TrimSpace(part))
 		if m == nil {
 			return bad()
 		}
@@ -115,7 +116,8 @@ func (a Array) Last() int {
 
 // Has reports whether i is one of the indices.
 func (a Array) Has(i int) bool {
-	return slices.ContainsFunc(a.spans, func(s span) bool { return s.first <= i && i <= s.last && (i-s.first)%s.step == 0 })
+	at, _ := slices.BinarySearchFunc(a.spans, i, func(s span, i int) int { return cmp.Compare(s.last, i) })
+	return at < len(a.spans) && a.spans[at].first <= i && (i-a.spans[at].first)%a.spans[at].step == 0
 }
 
 // All yields the indices from lowest to highest.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"portico/internal/problem"
 )
@@ -44,7 +45,7 @@ var gpuPattern = regexp.MustCompile(`^(?:([\w.+-]+):)?(\d{1,6})$`)
 func ParseGPUs(s string) (*GPUs, error) {
 	m := gpuPattern.FindStringSubmatch(s)
 	if m == nil {
-		return nil, problem.New(problem.Malformed, "bad_gpus", "%q is not a GPU request.", s).Then("Write a count such as 2, or a type and a count such as a100:2.")
+		return nil, problem.New(problem.Malformed, "bad_gpus", "%.40q is not a GPU request.", s).Then("Write a count such as 2, or a type and a count such as a100:2.")
 	}
 	n, _ := strconv.Atoi(m[2])
 	return &GPUs{Type: m[1], Count: n}, nil
@@ -127,7 +128,7 @@ func FieldNamed(name string) Field {
 func plain(s string) string { return s }
 
 func parseName(s string) (string, error) {
-	if len(s) > 1000 || strings.ContainsFunc(s, unicode.IsControl) {
+	if len(s) > 1000 || !utf8.ValidString(s) || strings.ContainsFunc(s, unicode.IsControl) {
 		return "", problem.New(problem.Malformed, "bad_name", "%.40q is not a name.", s).Then("Give one line of at most 1,000 characters.")
 	}
 	return s, nil
@@ -136,7 +137,7 @@ func parseName(s string) (string, error) {
 func parseCount(s string) (int, error) {
 	n, err := strconv.Atoi(s)
 	if err != nil || n < 1 || n > maxCount {
-		return 0, problem.New(problem.Malformed, "bad_count", "%q is not a whole number from 1 to 1,000,000.", s).Then("Write a number such as 4.")
+		return 0, problem.New(problem.Malformed, "bad_count", "%.40q is not a whole number from 1 to 1,000,000.", s).Then("Write a number such as 4.")
 	}
 	return n, nil
 }

@@ -38,28 +38,31 @@ const decimal = `(\d+(?:\.\d+)?|\.\d+)`
 var (
 	bareNumber  = regexp.MustCompile(`^` + decimal + `$`)
 	sizePattern = regexp.MustCompile(`^` + decimal + `\s*([kmgtp])(?:i?b)?$`)
-	twoFields   = regexp.MustCompile(`^(\d+):(\d\d?)$`)
+	twoFields   = regexp.MustCompile(`^(\d{1,9}):([0-5]?\d)$`)
 	clock       = regexp.MustCompile(`^(?:(\d+)-)?(\d+):([0-5]?\d):([0-5]?\d)$`)
 	daysClock   = regexp.MustCompile(`^(\d+)-(\d+)(?::([0-5]?\d))?()$`)
 	timePart    = regexp.MustCompile(`^` + decimal + `\s*(w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*`)
 	timeUnits   = map[byte]time.Duration{'w': 7 * Day, 'd': Day, 'h': time.Hour, 'm': time.Minute, 's': time.Second}
 )
 
+// tidy gives lower case, with plain spaces for any others, such as a no-break space.
+func tidy(s string) string { return strings.ToLower(strings.Join(strings.Fields(s), " ")) }
+
 // ParseSize reads "512M", "4G" or "1.5 GB".
 func ParseSize(s string) (Size, error) {
-	clean := strings.ToLower(strings.TrimSpace(s))
+	clean := tidy(s)
 	if bareNumber.MatchString(clean) {
-		return 0, problem.New(problem.Malformed, "ambiguous_size", "The size %q is ambiguous: it has no unit.", s).
-			Then("Write %sM or %sG.", clean, clean)
+		return 0, problem.New(problem.Malformed, "ambiguous_size", "The size %.40q is ambiguous: it has no unit.", s).
+			Then("Write %.40sM or %.40sG.", clean, clean)
 	}
 	m := sizePattern.FindStringSubmatch(clean)
 	if m == nil {
-		return 0, problem.New(problem.Malformed, "bad_size", "%q is not a size.", s).Then("Write it like 512M, 4G or 1.5 GB.")
+		return 0, problem.New(problem.Malformed, "bad_size", "%.40q is not a size.", s).Then("Write it like 512M, 4G or 1.5 GB.")
 	}
 	n, _ := strconv.ParseFloat(m[1], 64)
 	bytes := math.Ceil(n * float64(KB<<(10*strings.Index("kmgtp", m[2]))))
 	if bytes < 1 || bytes > float64(maxSize) {
-		return 0, problem.New(problem.Malformed, "bad_size", "The size %q is out of range.", s).Then("Give more than 0 and at most %s.", maxSize)
+		return 0, problem.New(problem.Malformed, "bad_size", "The size %.40q is out of range.", s).Then("Give more than 0 and at most %s.", maxSize)
 	}
 	return Size(bytes), nil
 }
@@ -67,7 +70,7 @@ func ParseSize(s string) (Size, error) {
 // String rounds the size for reading, as in "1.5 GB".
 func (s Size) String() string {
 	for i, unit := range []Size{PB, TB, GB, MB, KB} {
-		if s >= unit {
+		if s >= unit-unit/20480 { // 1023.95 of the unit below rounds to one of this
 			return fmt.Sprintf("%s %cB", strings.TrimSuffix(fmt.Sprintf("%.1f", float64(s)/float64(unit)), ".0"), "PTGMK"[i])
 		}
 	}
@@ -85,21 +88,22 @@ func (s Size) Flag() string {
 
 // ParseTime reads "90m", "16h", "2d", "1h30m", "04:00:00" or "1-12:00:00".
 func ParseTime(s string) (time.Duration, error) {
-	clean := strings.ToLower(strings.TrimSpace(s))
+	clean := tidy(s)
 	if bareNumber.MatchString(clean) {
-		return 0, problem.New(problem.Malformed, "ambiguous_time", "The time %q is ambiguous: it has no unit.", s).
-			Then("Write %sm for minutes or %sh for hours.", clean, clean)
+		return 0, problem.New(problem.Malformed, "ambiguous_time", "The time %.40q is ambiguous: it has no unit.", s).
+			Then("Write %.40sm for minutes or %.40sh for hours.", clean, clean)
 	}
 	if m := twoFields.FindStringSubmatch(clean); m != nil {
-		return 0, problem.New(problem.Malformed, "ambiguous_time", "The time %q is ambiguous: some schedulers read it as minutes, others as hours.", s).
-			Then("Write %s:%s:00 for hours or 00:%s:%s for minutes.", m[1], m[2], m[1], m[2])
+		minutes, _ := strconv.Atoi(m[1])
+		return 0, problem.New(problem.Malformed, "ambiguous_time", "The time %.40q is ambiguous: some schedulers read it as minutes, others as hours.", s).
+			Then("Write %s:%s:00 for hours or %02d:%02d:%s for minutes.", m[1], m[2], minutes/60, minutes%60, m[2])
 	}
 	seconds, ok := timeInSeconds(clean)
 	if !ok {
-		return 0, problem.New(problem.Malformed, "bad_time", "%q is not a length of time.", s).Then("Write it like 90m, 16h, 2d or 04:00:00.")
+		return 0, problem.New(problem.Malformed, "bad_time", "%.40q is not a length of time.", s).Then("Write it like 90m, 16h, 2d or 04:00:00.")
 	}
 	if seconds < 1 || seconds > maxTime.Seconds() {
-		return 0, problem.New(problem.Malformed, "bad_time", "The time %q is out of range.", s).Then("Give at least 1s and at most %s.", TimeFlag(maxTime))
+		return 0, problem.New(problem.Malformed, "bad_time", "The time %.40q is out of range.", s).Then("Give at least 1s and at most %s.", TimeFlag(maxTime))
 	}
 	return time.Duration(math.Round(seconds)) * time.Second, nil
 }

@@ -46,23 +46,29 @@ func resolved(path string) string {
 // can take a name in /tmp first, so names that fail the check are passed over.
 func privateDir(parent string, uid int) (string, error) {
 	base := filepath.Join(parent, fmt.Sprintf("portico-%d", uid))
-	if err := os.Mkdir(base, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", problem.File("create", base, err)
-	}
 	others, _ := filepath.Glob(base + "-*")
 	// A fallback made earlier comes first, as running processes may be using it.
-	for _, dir := range append(others, base) {
-		info, err := os.Lstat(dir)
-		if err != nil || !info.IsDir() || info.Mode().Perm() != 0o700 {
-			continue
-		}
-		if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) == uid {
+	for _, dir := range others {
+		if isPrivate(dir, uid) {
 			return dir, nil
 		}
 	}
-	dir, err := os.MkdirTemp(parent, filepath.Base(base)+"-*")
-	if err != nil {
-		return "", problem.File("create a folder in", parent, err)
+	// The names come in a fixed order, so that processes which start together agree.
+	for n, dir := 1, base; ; n, dir = n+1, fmt.Sprintf("%s-%d", base, n) {
+		switch err := os.Mkdir(dir, 0o700); {
+		case err == nil || errors.Is(err, fs.ErrExist) && isPrivate(dir, uid):
+			return dir, nil
+		case !errors.Is(err, fs.ErrExist):
+			return "", problem.File("create", dir, err)
+		}
 	}
-	return dir, nil
+}
+
+func isPrivate(dir string, uid int) bool {
+	info, err := os.Lstat(dir)
+	if err != nil || !info.IsDir() || info.Mode().Perm() != 0o700 {
+		return false
+	}
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == uid
 }

@@ -68,7 +68,22 @@ func (d Dir) Write(name string, version int, value any) error {
 // Create is Write for a name that must be new: of several callers, on any
 // hosts, one succeeds and the others get fs.ErrExist.
 func (d Dir) Create(name string, version int, value any) error {
-	return d.put(name, version, value, os.Link)
+	taken := false
+	err := d.put(name, version, value, func(from, to string) error {
+		err := os.Link(from, to)
+		if errors.Is(err, fs.ErrExist) {
+			// NFS also says so when it sends a link again that has succeeded.
+			mine, _ := os.Lstat(from)
+			there, _ := os.Lstat(to)
+			taken = !os.SameFile(mine, there)
+			return nil
+		}
+		return err
+	})
+	if taken {
+		return &fs.PathError{Op: "create", Path: d.Path(name), Err: fs.ErrExist}
+	}
+	return err
 }
 
 func (d Dir) put(name string, version int, value any, publish func(from, to string) error) error {
@@ -83,14 +98,16 @@ func (d Dir) put(name string, version int, value any, publish func(from, to stri
 	if err == nil {
 		err = publish(temp, d.Path(name))
 	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	if err != nil {
 		return problem.File("write in", string(d), err)
 	}
-	return err
+	return nil
 }
 
 func (d Dir) writeTemp(data []byte) (string, error) {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
+	if err := os.MkdirAll(string(d), 0o700); errors.Is(err, fs.ErrExist) {
+		return "", fs.ErrNotExist // a link on the way leads nowhere
+	} else if err != nil {
 		return "", err
 	}
 	f, err := os.CreateTemp(string(d), ".new-*")

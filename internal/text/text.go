@@ -43,7 +43,7 @@ func Block[S ~string](s S) string { return escape(string(s), "\n\t") }
 
 func escape(s, keep string) string {
 	hidden := func(r rune) bool {
-		return (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) && !strings.ContainsRune(keep, r)
+		return (unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)) && !strings.ContainsRune(keep, r)
 	}
 	if utf8.ValidString(s) && !strings.ContainsFunc(s, hidden) {
 		return s
