@@ -52,7 +52,7 @@ func LoginEnv(ctx context.Context, a Account, keep []string) ([]string, error) {
 	for _, args := range [][]string{{"-i", "-c", script}, {"-c", script}} {
 		_, cause = Cmd{Program: a.Shell, Argv0: "-" + filepath.Base(a.Shell), Args: args, Env: seed, Dir: dir, Stdin: input, Timeout: loginTimeout}.Run(ctx)
 		data, _ := os.ReadFile(answer)
-		os.Remove(answer)
+		_ = os.Remove(answer)
 		if entries, whole := strings.CutSuffix(string(data), "\x00"); whole {
 			return slices.DeleteFunc(strings.Split(entries, "\x00"), func(entry string) bool {
 				name, _, ok := strings.Cut(entry, "=")

@@ -67,6 +67,7 @@ var forms = []form{
 	{"-n 4", "cpus=8", "nodes=1 tasks=4 cpus=8"},
 	{"-n 4", "cpus=3", "cpus=3"},
 	{"-n 8 -c 2", "nodes=2 tasks=3", "nodes=2 tasks=3 cpus=6"},
+	{"-p gpu -G 2 --ntasks-per-gpu=2", "gpus=1 cpus=4", "partition=gpu gpus=1 tasks=2 cpus=4"},
 	{"-n 1", "nodes=2", "nodes=2"},
 	{"-G 2 --mem-per-gpu=1G --cpus-per-gpu=2", "gpus=0", ""},
 	{"-Wt5 -Qc 2 -Hp gpu", "partition=bigmem SBATCH_WAIT=", "partition=bigmem time=5m cpus=2"},
@@ -86,7 +87,6 @@ func (f form) read(t *testing.T) *jobfile.Job {
 
 func TestRead(t *testing.T) {
 	for _, f := range append([]form{
-		{"-p gpu -G 2 --ntasks-per-gpu=2", "gpus=1 cpus=4", "partition=gpu gpus=1 nodes=1 tasks=2 cpus=4"},
 		{"--mem=100 hetjob\n--mem=200", "", "memory=100M"},
 		{"--site-option value --mincpus=3 -M wice --tmp=1G", "", "cpus=3 cluster=wice disk=1G"},
 		{"-G 2 --mem-per-gpu=1G --cpus-per-gpu=3 -t UNLIMITED", "", "gpus=2 memory=2G cpus=6"},

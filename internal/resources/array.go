@@ -29,8 +29,8 @@ func ParseArray(s string) (Array, error) {
 	if s == "" {
 		return Array{}, nil
 	}
-	bad := func() (Array, error) {
-		return Array{}, problem.New(problem.Malformed, "bad_array", "%.60q is not a list of array indices.", s).
+	bad := func() error {
+		return problem.New(problem.Malformed, "bad_array", "%.60q is not a list of array indices.", s).
 			Then("Write it like 1-10, 1,4,7, 0-100:5, or 1-100%%10 to run 10 at a time.").In("array")
 	}
 	var a Array
@@ -38,14 +38,14 @@ func ParseArray(s string) (Array, error) {
 	if limited {
 		var err error
 		if a.Limit, err = strconv.Atoi(strings.TrimSpace(limit)); err != nil || a.Limit < 0 {
-			return bad()
+			return Array{}, bad()
 		}
 	}
 	total, ordered := 0, true
 	for part := range strings.SplitSeq(strings.Trim(list, "[]"), ",") {
 		m := spanPattern.FindStringSubmatch(strings.TrimSpace(part))
 		if m == nil {
-			return bad()
+			return Array{}, bad()
 		}
 		first, _ := strconv.Atoi(m[1])
 		sp := span{first, first, 1}
@@ -56,7 +56,7 @@ func ParseArray(s string) (Array, error) {
 			sp.step, _ = strconv.Atoi(m[3])
 		}
 		if sp.last < sp.first || sp.step == 0 {
-			return bad()
+			return Array{}, bad()
 		}
 		if total += sp.count(); total > MaxArrayMembers {
 			return Array{}, problem.New(problem.Malformed, "array_too_large", "The array %.60q has more than 4,000,001 members.", s).

@@ -101,7 +101,8 @@ func (d Dir) programs() (string, error) {
 			return "", problem.File("create", bin, err)
 		}
 		var fs unix.Statfs_t
-		if err := unix.Statfs(bin, &fs); err != nil || fs.Flags&unix.ST_NOEXEC == 0 {
+		_ = unix.Statfs(bin, &fs) // a file system that will not say is taken to allow it
+		if fs.Flags&unix.ST_NOEXEC == 0 {
 			return bin, nil
 		}
 	}

@@ -79,7 +79,8 @@ func TestScriptRunsDespiteNoexec(t *testing.T) {
 		t.Skipf("mounting a noexec folder needs root: %v", err)
 	}
 	defer func() { _ = syscall.Unmount(string(dir), syscall.MNT_DETACH) }()
-	defer os.RemoveAll(string(succeed(dir.Runtime())(t)))
+	runtime := succeed(dir.Runtime())(t)
+	defer func() { _ = os.RemoveAll(string(runtime)) }()
 	path := succeed(dir.Script("hello", "#!/bin/sh\necho hello\n"))(t)
 	if out := succeed(exec.CommandContext(t.Context(), path).Output())(t); string(out) != "hello\n" {
 		t.Errorf("the script printed %q", out)
