@@ -80,12 +80,13 @@ func (j *Job) override(f Fields) (removed []option) {
 	if r.CPUs > 0 {
 		tasks := max(j.tasksPerNode(), 1)
 		rivals = []string{"cpus-per-gpu", "mincpus"}
-		if r.CPUs%tasks != 0 {
+		switch {
+		case r.CPUs%tasks != 0:
 			tasks, rivals = 1, append(rivals, "ntasks", "ntasks-per-node", "ntasks-per-gpu")
-		} else if j.count("ntasks-per-gpu") > 0 {
+		case j.count("ntasks-per-gpu") > 0:
 			// Slurm would not give each of those tasks its cores.
 			set("", "", "ntasks-per-node", strconv.Itoa(tasks), "ntasks-per-gpu")
-		} else if tasks > 1 && j.count("nodes") == 0 && j.count("ntasks-per-node") == 0 {
+		case tasks > 1 && j.count("nodes") == 0 && j.count("ntasks-per-node") == 0:
 			set("", "", "nodes", "1") // cores count per node, so the tasks must not spread
 		}
 		replace("cpus", "cpus-per-task", strconv.Itoa(r.CPUs/tasks), rivals...)
