@@ -3,26 +3,29 @@ package sched
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"portico/internal/resources"
 )
+
+// SameSubmissionWithin is how far two accounts of one job's time of submission
+// may differ, as they come from the clocks of different hosts.
+const SameSubmissionWithin = 10 * time.Minute
 
 // Merge joins several accounts of the same jobs into one, in which every job
 // and array member stands once. Earlier accounts are trusted more, and later ones
 // fill in what they lack. The result may be one of the accounts itself.
 func Merge(accounts ...[]Job) []Job {
 	accounts = slices.DeleteFunc(accounts, func(jobs []Job) bool { return len(jobs) == 0 })
-	if len(accounts) == 1 {
+	if len(accounts) == 1 && !slices.ContainsFunc(accounts[0], func(j Job) bool { return j.ID != j.Group() }) {
 		return accounts[0]
 	}
 	var merged, ranges []Job
 	place := map[ID]int{}
 	for _, jobs := range accounts {
-		waiting := map[ID][]resources.Array{}
-		for _, r := range ranges {
-			if r.State.Waiting() {
-				waiting[r.Group()] = append(waiting[r.Group()], r.Members)
-			}
+		trusted := map[ID][]*Job{}
+		for i := range ranges {
+			trusted[ranges[i].Group()] = append(trusted[ranges[i].Group()], &ranges[i])
 		}
 		for _, job := range jobs {
 			i, seen := place[job.ID]
@@ -31,14 +34,35 @@ func Merge(accounts ...[]Job) []Job {
 				ranges = append(ranges, job)
 			case seen:
 				merged[i].FillFrom(&job)
-			case !job.Members.IsZero() && slices.ContainsFunc(waiting[job.Group()], func(a resources.Array) bool { return a.Has(job.Members.First()) }):
-				// A more trusted account says that this member still waits.
-			default:
+			case !slices.ContainsFunc(trusted[job.Group()], job.yieldsTo):
 				place[job.ID], merged = len(merged), append(merged, job)
 			}
 		}
 	}
-	return append(merged, uncovered(ranges, merged)...)
+	return withoutStandIns(append(merged, uncovered(ranges, merged)...))
+}
+
+// withoutStandIns drops a plain job whose id also has members or components.
+// Accounting lists an array so for its first seconds, and the submitter of a
+// heterogeneous job is told only that id.
+func withoutStandIns(jobs []Job) []Job {
+	submitted := map[ID]time.Time{}
+	for i := range jobs {
+		if group := jobs[i].Group(); group != jobs[i].ID {
+			submitted[group] = jobs[i].Submitted
+		}
+	}
+	return slices.DeleteFunc(jobs, func(j Job) bool {
+		at, split := submitted[j.ID]
+		return split && j.Submitted.Sub(at) < SameSubmissionWithin // a later job may have got the id
+	})
+}
+
+// yieldsTo reports whether a more trusted range speaks for this one member. A
+// range that has ended may list members that left it and ran, so it speaks only
+// for those of which nothing else is known.
+func (j *Job) yieldsTo(r *Job) bool {
+	return !j.Members.IsZero() && r.Members.Has(j.Members.First()) && (r.State.Waiting() || j.State == Unknown)
 }
 
 // uncovered cuts from each range the members that stand alone or in an earlier

@@ -62,6 +62,9 @@ func (s *Scheduler) readAccounting(ctx context.Context, out, separator string) (
 			}
 			return nil
 		}
+		if emptied(f[0]) {
+			return nil
+		}
 		job := sched.Job{
 			Number: f[1], Name: text.Raw(f[2]), User: f[3], Partition: f[7], Account: f[8], NodeList: known(f[9]),
 			TimeLimit: limit(f[12]), Submitted: epoch(f[13]), Workdir: text.Raw(f[16]), Tag: tagIn(f[17]),

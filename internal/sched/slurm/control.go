@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"portico/internal/command"
@@ -17,6 +18,13 @@ func idWords(ids []sched.ID) []string {
 	words := make([]string, len(ids))
 	for i, id := range ids {
 		words[i] = string(id)
+		if strings.Contains(words[i], ":") { // Slurm prints ranges with a step, but does not take them
+			var indices []string
+			for index := range id.Members().All() {
+				indices = append(indices, strconv.Itoa(index))
+			}
+			words[i] = string(id.Group()) + "_[" + strings.Join(indices, ",") + "]"
+		}
 	}
 	return words
 }
@@ -61,7 +69,7 @@ func onlyEnded(err error) bool {
 	if !ok || failure.Stopped || failure.Stderr == "" {
 		return false
 	}
-	for line := range strings.Lines(failure.Stderr) {
+	for line := range strings.Lines(complaints(failure.Stderr)) {
 		if !strings.Contains(line, "already finished") && !strings.Contains(line, "already completing") && !strings.Contains(line, "Invalid job id") {
 			return false
 		}

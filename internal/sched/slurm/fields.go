@@ -118,6 +118,9 @@ func parseGres(list string) (stocks []sched.GPUStock) {
 	return stocks
 }
 
+// emptied reports whether id is a range of members that all have left it.
+func emptied(id string) bool { return strings.HasSuffix(id, "_[]") || strings.Contains(id, "_[%") }
+
 // setID fills in the id and, for array members, their indices.
 func setID(job *sched.Job, id string) bool {
 	group, members, isArray := strings.Cut(id, "_")

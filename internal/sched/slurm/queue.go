@@ -39,6 +39,9 @@ func parseQueue(out, separator string) ([]sched.Job, error) {
 	jobs := make([]sched.Job, 0, strings.Count(out, separator)/len(QueueFields))
 	shape, limit := memo(parseTRES), memo(timeLimit)
 	err := eachRow(out, separator, len(QueueFields), func(f []string) error {
+		if emptied(f[0]) {
+			return nil
+		}
 		job := sched.Job{
 			Number: f[1], Name: text.Raw(f[2]), User: f[3], Partition: f[7], Account: known(f[8]), NodeList: known(f[9]),
 			TimeLimit: limit(f[13]), Submitted: epoch(f[14]), Workdir: text.Raw(f[17]), Tag: tagIn(f[20]),
@@ -106,8 +109,7 @@ func (s *Scheduler) Jobs(ctx context.Context, ids []sched.ID) (all []sched.Job, 
 func allPresent(ids []sched.ID, jobs []sched.Job) bool {
 	present := map[sched.ID]bool{}
 	for i := range jobs {
-		// An array's first members may have left the queue.
-		present[jobs[i].Group()] = jobs[i].Members.IsZero() || jobs[i].State.Active()
+		present[jobs[i].Group()] = jobs[i].Members.IsZero() // an array's first members may have left the queue
 	}
 	return !slices.ContainsFunc(ids, func(id sched.ID) bool { return !present[id] })
 }

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"portico/internal/sched"
@@ -34,6 +35,9 @@ var states = map[string]struct {
 	"DEADLINE":      {sched.Failed, "It could not finish before the deadline that it was given."},
 }
 
+// heldReason leaves out QOSUsageThreshold, and node names that hold these words.
+var heldReason = regexp.MustCompile(`^JobH[eo]ld|requeued[ _](in[ _])?held`)
+
 func interpret(state, reason string, ran bool) (_ sched.State, code, why string) {
 	if s, ok := states[state]; ok {
 		if s.why == "" {
@@ -41,7 +45,7 @@ func interpret(state, reason string, ran bool) (_ sched.State, code, why string)
 		}
 		return s.state, state, s.why
 	}
-	switch lower := strings.ToLower(reason); {
+	switch {
 	case state == "FAILED" && ran:
 		return sched.Failed, reason, ""
 	case state == "FAILED":
@@ -49,7 +53,7 @@ func interpret(state, reason string, ran bool) (_ sched.State, code, why string)
 	case state != "PENDING" && ran:
 		// A state from a later release must never read as an ending.
 		return sched.Running, state, ""
-	case strings.Contains(lower, "held") || strings.Contains(lower, "hold"):
+	case heldReason.MatchString(reason):
 		return sched.Held, reason, whyWaiting(reason)
 	}
 	return sched.Pending, reason, whyWaiting(reason)
@@ -82,6 +86,8 @@ var waitReasons = map[string]string{
 	"AccountNotAllowed":            "Its partition does not take this account. Cancel it and submit it with another.",
 	"InvalidQOS":                   "Its quality of service is not valid. Cancel it and submit it with another.",
 	"QOSNotAllowed":                "Its partition does not take this quality of service. Cancel it and submit it with another.",
+	"QOSUsageThreshold":            "You have used more than your share for its quality of service. It starts when your recent use has faded.",
+	"MaxMemPerLimit":               "It asks for more memory than its partition gives to a core or a node. Cancel it and ask for less.",
 	"AssociationJobLimit":          "Your account runs as many jobs as it may. It starts when one of them ends.",
 	"AssociationResourceLimit":     "Your account uses as much of the cluster as it may. It starts when other jobs end.",
 	"Cleaning":                     "Its last run is still being cleaned up.",

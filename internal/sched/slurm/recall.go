@@ -8,15 +8,21 @@ import (
 
 	"portico/internal/jobfile"
 	"portico/internal/problem"
+	"portico/internal/resources"
 	"portico/internal/sched"
 )
 
 // Recall implements sched.Recaller. The script comes from the controller while
 // it has the job, and else from its file. The options and arguments come from
-// the command line in accounting, which has lost its quotes.
+// the command line in accounting, which has lost its quotes. Without that line,
+// the request is what the job was given.
 func (s *Scheduler) Recall(ctx context.Context, job sched.Job) (spec sched.Spec, path string, err error) {
-	directives, wrap, rest := jobfile.SplitCommandLine(s.submitLine(ctx, job.Group()))
+	line := s.submitLine(ctx, job.Group())
+	directives, wrap, rest := jobfile.SplitCommandLine(line)
 	spec = sched.Spec{Workdir: string(job.Workdir), Name: string(job.Name)}
+	if line == nil && !strings.Contains(string(job.ID), "+") {
+		spec.Resources = requestOf(job)
+	}
 	if len(rest) > 0 && rest[0] != "/dev/stdin" {
 		if path = rest[0]; !filepath.IsAbs(path) {
 			path = filepath.Join(spec.Workdir, path)
@@ -42,6 +48,16 @@ func (s *Scheduler) Recall(ctx context.Context, job sched.Job) (spec sched.Spec,
 	}
 	spec.Script = jobfile.WithDirectives(spec.Script, directives)
 	return spec, path, nil
+}
+
+// requestOf leaves cores and nodes to the script, as only it tells how they are
+// shared between tasks.
+func requestOf(job sched.Job) resources.Request {
+	r := resources.Request{Partition: job.Partition, Account: job.Account, Memory: job.Memory, Time: job.TimeLimit}
+	if job.GPUs.Count > 0 {
+		r.GPUs = &job.GPUs
+	}
+	return r
 }
 
 // submitLine is the arguments that sbatch was given, or nil if they are not known.

@@ -83,6 +83,14 @@ var (
 	noAccounting = regexp.MustCompile(`(?i)accounting storage is disabled|not running a supported accounting_storage`)
 )
 
+var complaint = regexp.MustCompile(`(?m)^.*(error:|fatal:|unrecognized option).*$`)
+
+// complaints is stderr without a site's banners, whose words could be taken for
+// Slurm's. If no line is marked as an error, it is all of it.
+func complaints(stderr string) string {
+	return cmp.Or(strings.Join(complaint.FindAllString(stderr, -1), "\n"), stderr)
+}
+
 // run returns what a command printed. Where the cluster has no accounting, its
 // commands give errors.ErrUnsupported.
 func (s *Scheduler) run(ctx context.Context, program string, args ...string) (string, error) {
@@ -91,7 +99,7 @@ func (s *Scheduler) run(ctx context.Context, program string, args ...string) (st
 		return "", errors.ErrUnsupported
 	}
 	// Some commands report a lost connection and still exit with 0.
-	if err == nil && out.Stdout == "" && strings.Contains(out.Stderr, "error:") && noAnswer.MatchString(out.Stderr) {
+	if err == nil && out.Stdout == "" && strings.Contains(out.Stderr, "error:") && noAnswer.MatchString(complaints(out.Stderr)) {
 		err = &command.Error{Program: program, Started: true, Stderr: out.Stderr}
 	}
 	return out.Stdout, explainFailure(program, err)
@@ -105,7 +113,7 @@ func explainFailure(program string, err error) error {
 	case !failure.Started && !failure.Stopped:
 		return problem.New(problem.Unavailable, "scheduler_missing", "Slurm's %s command cannot be run here.", program).
 			Then("Put it on PATH, or name its folder in the cluster's `bin` setting.").Because(err)
-	case failure.Stopped || noAnswer.MatchString(failure.Stderr):
+	case failure.Stopped || noAnswer.MatchString(complaints(failure.Stderr)):
 		return problem.New(problem.Unavailable, sched.Unreachable, "Slurm does not answer.").
 			Then("Jobs that are running go on. Try again in a few minutes.").Because(err)
 	case strings.Contains(failure.Stderr, "ermission denied") || strings.Contains(failure.Stderr, "Invalid user id"):
@@ -153,34 +161,6 @@ func eachRow(out, separator string, width int, row func(fields []string) error) 
 func garbled(fields []string) error {
 	return problem.New(problem.Unavailable, "scheduler_garbled", "Slurm printed a row that cannot be read: %.200q.", strings.Join(fields, "|")).
 		Then("If this goes on, report it with the output of `sinfo --version`.")
-}
-
-// Found is the clusters that can be reached from this machine.
-type Found struct {
-	Home   string   `json:"home"` // the one in slurm.conf
-	Others []string `json:"others"`
-	// Complete is false if the accounting database did not say which others there are.
-	Complete bool `json:"-"`
-}
-
-// Find asks the default controller for its name, and the accounting database
-// for its sister clusters.
-func Find(ctx context.Context, o Options) (Found, error) {
-	s := New(o)
-	config, err := s.config(ctx)
-	if err != nil {
-		return Found{}, err
-	}
-	found := Found{Home: cmp.Or(config["ClusterName"], "slurm")}
-	// One cluster is still of use without its database.
-	out, err := s.run(ctx, "sacctmgr", "-nP", "show", "cluster", "format=Cluster,ControlHost")
-	found.Complete = err == nil || unsupported(err)
-	for _, row := range pipeRows(out, 2) {
-		if retired := row[1] == ""; !retired && row[0] != found.Home {
-			found.Others = append(found.Others, row[0])
-		}
-	}
-	return found, nil
 }
 
 func (s *Scheduler) config(ctx context.Context) (map[string]string, error) {

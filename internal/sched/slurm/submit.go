@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"errors"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -84,21 +85,23 @@ var refusals = []struct{ words, code, field, what, next string }{
 
 func explainRefusal(err error) error {
 	failure, _ := errors.AsType[*command.Error](err)
+	words := complaints(failure.Stderr)
+	exit, _ := errors.AsType[*exec.ExitError](err)
 	switch {
 	case !failure.Started:
 		return explainFailure("sbatch", err)
-	case failure.Stopped || failure.Stderr == "" || answerLost.MatchString(failure.Stderr):
+	case failure.Stopped || exit == nil || !exit.Exited() || words == "" || answerLost.MatchString(words):
 		return uncertain(err)
-	case noAnswer.MatchString(failure.Stderr):
+	case noAnswer.MatchString(words):
 		return problem.New(problem.Unavailable, sched.Unreachable, "Slurm does not answer, so the job was not submitted.").
 			Then("Try again in a few minutes.").Because(err)
 	}
-	if m := limitCode.FindStringSubmatch(failure.Stderr); m != nil {
+	if m := limitCode.FindStringSubmatch(words); m != nil {
 		return problem.New(problem.Refused, "policy_limit", "The job breaks the cluster's limit on %s.", limited(m[1])).
 			Then("Change the request, or wait until some of your jobs have ended.").Because(err)
 	}
 	for _, r := range refusals {
-		if strings.Contains(strings.ToLower(failure.Stderr), r.words) {
+		if strings.Contains(strings.ToLower(words), r.words) {
 			return problem.New(problem.Refused, r.code, "%s", r.what).Then("%s", r.next).In(r.field).Because(err)
 		}
 	}

@@ -1,0 +1,42 @@
+package slurm
+
+import (
+	"flag"
+	"os"
+	"testing"
+
+	"portico/internal/sched"
+	"portico/internal/sched/schedtest"
+	"portico/testbed"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // the tests mostly wait; the command line still wins
+	m.Run()
+}
+
+// asAlice reaches a testbed cluster through commands that run as alice.
+func asAlice(t *testing.T, remote string) *Scheduler {
+	alice := testbed.OnSlurm(t, "alice")
+	o := Options{User: alice.Name, Env: alice.Env, Remote: remote, Conf: testbed.SlurmConf(t, "genius"), Bin: "/usr/bin"}
+	if os.Getuid() == 0 {
+		o.Bin = alice.Path(".bin")
+		const become = "exec /usr/bin/setpriv --reuid=alice --regid=alice --init-groups "
+		// sbatch may open its input by name, so the pipe must be hers.
+		alice.Wrap("sbatch", become+`/bin/bash -c 'exec "$@" < <(cat)' - "$real" "$@"`)
+		for _, program := range []string{"squeue", "scontrol", "sacct", "sacctmgr", "sinfo", "scancel", "sstat"} {
+			alice.Wrap(program, become+`"$real" "$@"`)
+		}
+	}
+	return New(o)
+}
+
+func TestConformance(t *testing.T) {
+	for name, remote := range map[string]string{"home": "", "remote": "wice"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := asAlice(t, remote)
+			schedtest.Run(t, func(*testing.T) sched.Scheduler { return s })
+		})
+	}
+}
