@@ -49,6 +49,10 @@ func New(s Services) http.Handler {
 			WriteProblem(w, err)
 			return
 		}
+		// The API takes no forms, and this is what `curl -d` calls any body.
+		if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
+			r.Header.Set("Content-Type", "application/json")
+		}
 		routes().ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), tokenKey{}, token)))
 	})
 }

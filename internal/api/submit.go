@@ -62,7 +62,7 @@ type Submission struct {
 	Path    string   `json:"path,omitempty" doc:"A script on the cluster; percent-encoded, and relative to the home directory"`
 	Script  *string  `json:"script,omitempty" doc:"A script's text"`
 	Command []string `json:"command,omitempty" doc:"A program and its arguments"`
-	Args    []string `json:"args,omitempty" doc:"Arguments for the script"`
+	Args    []string `json:"args,omitempty" doc:"Arguments for the script or the command"`
 	Workdir string   `json:"workdir,omitempty" doc:"Percent-encoded. By default the script's folder, or else the home directory"`
 	Name    string   `json:"name,omitempty"`
 	Array   string   `json:"array,omitempty" example:"1-100%10"`

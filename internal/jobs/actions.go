@@ -99,27 +99,30 @@ func refsOf(targets []target) (refs []Ref) {
 
 // Cancel ends jobs. One that has ended is left as it is.
 func (s *Service) Cancel(ctx context.Context, refs ...Ref) ([]Ref, error) {
+	var members []target
 	targets, err := s.act(ctx, refs, func(t target) ([]sched.ID, error) {
 		if !countStates(t.parts).state().Active() {
 			return nil, nil
 		}
+		if !t.id.Members().IsZero() {
+			members = append(members, t)
+		}
 		return []sched.ID{t.id}, nil
-	}, func(ctx context.Context, c *cluster, ids []sched.ID) error { return c.Scheduler.Cancel(ctx, ids) })
-	if err != nil {
-		return nil, err
-	}
-	for _, t := range targets {
-		t.noteCancelled()
-	}
-	return refsOf(targets), nil
+	}, func(ctx context.Context, c *cluster, ids []sched.ID) error {
+		err := c.Scheduler.Cancel(ctx, ids)
+		for _, t := range members {
+			if err == nil && t.cluster == c {
+				t.noteCancelled()
+			}
+		}
+		return err
+	})
+	return refsOf(targets), err
 }
 
 // noteCancelled records the waiting members that were cancelled out of an
 // array. Slurm drops them without a trace, and they would read as unknown.
 func (t target) noteCancelled() {
-	if t.id.Members().IsZero() {
-		return
-	}
 	rec, err := t.records.read(t.id.Group())
 	if err != nil {
 		return

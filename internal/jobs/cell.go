@@ -45,10 +45,15 @@ func newCell[T any](life func() time.Duration, fetch func(context.Context) (T, e
 func every(d time.Duration) func() time.Duration { return func() time.Duration { return d } }
 
 // expire makes the next get ask again.
-func (c *cell[T]) expire() {
+func (c *cell[T]) expire() { c.expireBefore(time.Now()) }
+
+// expireBefore makes the next get ask again, unless it has asked since t.
+func (c *cell[T]) expireBefore(t time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.outdated = time.Now()
+	if t.After(c.outdated) {
+		c.outdated = t
+	}
 }
 
 // peek asks nothing.

@@ -116,11 +116,11 @@ func (c *cluster) current(ctx context.Context, allUsers bool) (*listing, Age) {
 			c.queue.expire()
 		}
 	}
-	if allUsers && !c.watchingEveryone() {
-		c.everyoneAt.Store(time.Now().UnixNano())
-		c.queue.expire()
-	} else if allUsers {
-		c.everyoneAt.Store(time.Now().UnixNano())
+	if allUsers {
+		watched := c.watchingEveryone()
+		if c.everyoneAt.Store(time.Now().UnixNano()); !watched {
+			c.queue.expire()
+		}
 	}
 	list, age := c.queue.get(ctx)
 	if _, hurried := ctx.Deadline(); !hurried && c.wantsPast.Load() {
@@ -164,7 +164,9 @@ func (c *cluster) olderJobs(ctx context.Context, since time.Duration, allUsers b
 			past, err := c.readHistory(ctx, span, allUsers)
 			recorded, _ := c.records.recent(span)
 			mine, others := c.split(past.jobs)
-			return newListing(c.Name, sched.Merge(mine, ended(recorded)), others), err
+			mine, recorded = respell(mine, recorded)
+			unknown := where(recorded, func(j *sched.Job) bool { return j.State == sched.Unknown })
+			return newListing(c.Name, sched.Merge(mine, ended(recorded), unknown), others), err
 		}, c.service.announce)
 		c.older[key] = older
 	}

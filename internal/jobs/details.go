@@ -32,6 +32,7 @@ type detail struct {
 	asOf     time.Time
 	wantedAt time.Time
 	due      bool
+	dueSince time.Time
 	recalled *cell[*origin]
 }
 
@@ -52,10 +53,10 @@ func (d *details) get(ctx context.Context, id sched.ID, listed []sched.Job) ([]s
 	}
 	entry.wantedAt = time.Now()
 	if !entry.due && d.outdated(entry, listed) {
-		entry.due = true
-		if last.Err == nil { // after a failure, the cell decides when to try again
-			d.round.expire()
-		}
+		entry.due, entry.dueSince = true, time.Now()
+	}
+	if entry.due && last.Err == nil { // after a failure, the cell decides when to try again
+		d.round.expireBefore(entry.dueSince)
 	}
 	due := entry.due
 	d.mu.Unlock()
@@ -120,7 +121,10 @@ func (d *details) fetch(ctx context.Context) (struct{}, error) {
 		return struct{}{}, err
 	}
 	for _, job := range jobs {
-		wanted[job.Group()] = append(wanted[job.Group()], job)
+		// Asked for a member's own number, a scheduler gives that one member of its array.
+		if parts, ok := wanted[job.Group()]; ok {
+			wanted[job.Group()] = append(parts, job)
+		}
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -3,7 +3,10 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,7 +41,7 @@ func StateLabel(s sched.State) string {
 	case sched.Timeout:
 		return "Out of time"
 	}
-	words := strings.ReplaceAll(string(s), "_", " ")
+	words := strings.ReplaceAll(string(cmp.Or(s, sched.Unknown)), "_", " ")
 	return strings.ToUpper(words[:1]) + words[1:]
 }
 
@@ -155,13 +158,13 @@ func (f found) advise(ctx context.Context, d *Detail) {
 		return nil
 	}
 	memory, clock := short(sched.OutOfMemory), short(sched.Timeout)
-	if d.State == sched.Failed && d.Counts == nil && !d.Started.IsZero() {
-		log, err := ReadLog(string(d.Stderr), LogRange{Limit: 4096})
-		switch {
-		case err == nil && killedForMemory.Match(log.Data):
+	if d.State == sched.Failed && d.Why == "" && d.Counts == nil && !d.Started.IsZero() {
+		log, _ := ReadLog(string(d.Stderr), LogRange{Limit: 4096})
+		switch _, err := os.Stat(string(d.Stderr)); {
+		case killedForMemory.Match(log.Data):
 			memory = d.Job
 			d.Explanation = Explanation{Headline: "Ran out of memory", Detail: fmt.Sprintf("Its log says that it was killed for needing more than its %s.", d.Memory)}
-		case err == nil && !log.Exists:
+		case d.Stderr != "" && errors.Is(err, fs.ErrNotExist) && d.Elapsed(time.Time{}) < time.Minute:
 			d.Explanation.Detail = "Its output file does not exist. A job fails at once if it cannot write there."
 		}
 	}

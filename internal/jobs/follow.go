@@ -51,7 +51,8 @@ func (s *Service) CopyLog(ctx context.Context, w io.Writer, ref Ref, stream stri
 		return row, false, err
 	}
 	var offset int64
-	if lines >= 0 {
+	// What a waiting job's file holds is from an earlier run, and will be replaced.
+	if lines >= 0 && (!follow || !row.State.Waiting()) {
 		if offset, err = LastLines(path, lines); err != nil {
 			return row, false, err
 		}

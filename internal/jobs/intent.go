@@ -80,10 +80,10 @@ func (s *Service) lockTag(tag string) (unlock func()) {
 
 // earlier returns the job that the intent's key has already given, if any.
 func (s *Service) earlier(ctx context.Context, in *intent) (*Submitted, error) {
+	s.pruned.Do(s.pruneIntents)
 	if !in.keyed {
 		return nil, nil
 	}
-	s.pruned.Do(s.pruneIntents)
 	first := intent{tag: in.tag, keyed: true}
 	if kept, ok := s.unsaved.Load(in.tag); ok {
 		first, _ = kept.(intent)

@@ -25,7 +25,7 @@ type Submission struct {
 	Script  []byte
 	Command []string
 
-	Args      []string // for the script
+	Args      []string // for the script or the command
 	Workdir   string   // by default the script's folder, or else the home directory
 	Name      string
 	Array     resources.Array
@@ -121,7 +121,8 @@ func (s *Service) loadScript(sub Submission, plan *Plan) (name string, err error
 	case sub.Script != nil:
 		plan.spec.Script, notes, err = jobfile.Mend(sub.Script)
 	default:
-		line, err := command.Quote(sub.Command...)
+		plan.spec.Args = nil
+		line, err := command.Quote(slices.Concat(sub.Command, sub.Args)...)
 		if err != nil {
 			return "", problem.New(problem.Malformed, "nul_byte", "A command cannot hold a NUL byte.").Then("Remove it.").Because(err)
 		}

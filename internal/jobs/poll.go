@@ -64,6 +64,9 @@ func (c *cluster) reconcile(ctx context.Context, queue, past, known []sched.Job)
 
 	finished, unknown := ended(gone), where(gone, func(j *sched.Job) bool { return j.State == sched.Unknown })
 	active := where(gone, func(j *sched.Job) bool { return j.State.Active() })
+	// Members that were cancelled while they waited are known only to the
+	// process that did it, and its record may have come after the last poll.
+	finished = append(finished, c.recordedEndings(where(unknown, func(j *sched.Job) bool { return !j.Members.IsZero() }))...)
 	lost := map[sched.ID]bool{}
 	if len(active) > 0 {
 		for _, job := range sched.Merge(queue, past, finished, asUnknown(active)) {
@@ -75,11 +78,8 @@ func (c *cluster) reconcile(ctx context.Context, queue, past, known []sched.Job)
 	var found []sched.Job
 	var err error
 	if len(lost) > 0 {
-		ids := slices.Sorted(maps.Keys(lost))
-		for _, id := range ids { // another process may have seen the ending
-			finished = append(finished, ended(c.records.reread(id))...)
-		}
-		found, err = c.Scheduler.Jobs(ctx, ids)
+		finished = append(finished, c.recordedEndings(where(active, func(j *sched.Job) bool { return lost[j.Group()] }))...)
+		found, err = c.Scheduler.Jobs(ctx, slices.Sorted(maps.Keys(lost)))
 		found, active = respell(where(found, func(j *sched.Job) bool { return j.User == c.service.User }), active)
 	}
 	if err == nil {
@@ -90,6 +90,20 @@ func (c *cluster) reconcile(ctx context.Context, queue, past, known []sched.Job)
 	return slices.DeleteFunc(jobs, func(j sched.Job) bool { return !j.State.Active() && lastActive(&j).Before(horizon) }), err
 }
 
+// recordedEndings is the endings of these submissions that another process may have seen.
+func (c *cluster) recordedEndings(jobs []sched.Job) (endings []sched.Job) {
+	done := map[sched.ID]bool{}
+	for i := range jobs {
+		if id := jobs[i].Group(); !done[id] {
+			done[id] = true
+			if rec, _ := c.records.read(id); rec.describes(&jobs[i]) {
+				endings = append(endings, ended(rec.Jobs)...)
+			}
+		}
+	}
+	return endings
+}
+
 // sameSubmission reports whether now is the job that was known before, and not
 // a later one that got its id.
 func sameSubmission(now, before *sched.Job) bool {
@@ -97,7 +111,7 @@ func sameSubmission(now, before *sched.Job) bool {
 		return now.Tag == before.Tag
 	}
 	// A job that is put back in the queue gets a new time of submission.
-	return before.State.Active() && now.Name == before.Name || now.Submitted.Sub(before.Submitted).Abs() < 10*time.Minute
+	return before.State.Active() && now.Name == before.Name || now.Submitted.Sub(before.Submitted).Abs() < sched.SameSubmissionWithin
 }
 
 // respell returns a copy of past with names and folders as they were known

@@ -88,6 +88,8 @@ func (u *Use) suggest(oneNode bool) {
 	step := 256 * resources.MB
 	if u.Memory > 2*resources.GB {
 		step = resources.GB
+	} else if u.Memory > 512*resources.MB {
+		step = 512 * resources.MB
 	}
 	if memory := roundUp(u.Memory+u.Memory/4, step); 3*memory <= 2*u.MemoryAsked {
 		u.Suggested.Memory = memory

@@ -13,6 +13,7 @@ import (
 
 	"portico/internal/config"
 	"portico/internal/jobs"
+	"portico/internal/problem"
 	"portico/internal/resources"
 	"portico/internal/sched"
 	"portico/internal/sched/local"
@@ -41,13 +42,18 @@ func (a *App) site(ctx context.Context) (jobs.Site, error) {
 		}
 	}
 
-	if !slices.ContainsFunc(slices.Collect(maps.Values(clusters)), func(c config.Cluster) bool { return c.Scheduler == config.Local }) {
+	kinds := map[string]bool{}
+	for _, c := range clusters {
+		kinds[c.Scheduler] = true
+	}
+	if _, taken := clusters[config.Local]; !taken && !kinds[config.Local] {
+		kinds[config.Local] = true
 		clusters[config.Local] = config.Cluster{Scheduler: config.Local}
 	}
 	for _, name := range slices.Sorted(maps.Keys(clusters)) {
 		c := clusters[name]
 		_, declared := a.Settings.Clusters[name]
-		besideOthers := c.Scheduler == config.Local && len(clusters) > 1
+		besideOthers := c.Scheduler == config.Local && len(kinds) > 1
 		if site.Default == "" && !besideOthers {
 			site.Default = name
 		}
@@ -66,7 +72,7 @@ func (a *App) scheduler(c config.Cluster, home bool) sched.Scheduler {
 		User: a.Account.Name, Env: os.Environ(), Name: c.SlurmCluster, Bin: string(c.Bin), Conf: string(c.SlurmConf),
 		Poll: time.Duration(c.PollInterval), Timeout: time.Duration(c.Timeout),
 	}
-	if !home {
+	if !home && !slurm.IsHome(o) {
 		o.Remote = c.SlurmCluster
 	}
 	return slurm.New(o)
@@ -97,7 +103,7 @@ func (a *App) findSlurm(ctx context.Context) (found slurm.Found, silent bool) {
 	dir := a.State.Sub("found")
 	name := fmt.Sprintf("%.8x", sha256.Sum256([]byte(host+"\x00"+program+"\x00"+os.Getenv("SLURM_CONF"))))
 	var last probe
-	_ = dir.Read(name, probeVersion, &last) // without it, probe again
+	unread := dir.Read(name, probeVersion, &last) // without it, probe again
 	life, timeout := silentLife, probeTimeout
 	if last.Home != "" {
 		life, timeout = foundLife, time.Second
@@ -112,6 +118,8 @@ func (a *App) findSlurm(ctx context.Context) (found slurm.Found, silent bool) {
 	if last.At = time.Now(); last.Home != "" && (err != nil || !now.Complete) {
 		last.At = last.At.Add(silentLife - foundLife) // try again soon
 	}
-	_ = dir.Write(name, probeVersion, last)
+	if !problem.Is(unread, "newer_format") {
+		_ = dir.Write(name, probeVersion, last)
+	}
 	return last.Found, last.Home == ""
 }

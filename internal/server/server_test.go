@@ -1,0 +1,38 @@
+package server
+
+import (
+	"fmt"
+	"testing"
+
+	"portico/internal/config"
+)
+
+func TestOnlyLoopbackIsAnAddress(t *testing.T) {
+	for address, want := range map[string]string{
+		"8080": "127.0.0.1:8080", ":8080": "127.0.0.1:8080", "localhost:0": "127.0.0.1:0", "[::1]:1": "[::1]:1",
+		"0.0.0.0:80": "", "[::]:80": "", "host:80": "", "99999": "",
+	} {
+		if got, err := parseAddress(address); (err != nil) != (want == "") || err == nil && got.String() != want {
+			t.Errorf("%q gave %v, %v", address, got, err)
+		}
+	}
+}
+
+func TestClustersFromTheSettings(t *testing.T) {
+	slurm, local := config.Cluster{Scheduler: config.Slurm}, config.Cluster{Scheduler: config.Local}
+	for want, clusters := range map[string]map[string]config.Cluster{
+		"z: local=local/true z=slurm/false": {"z": slurm},
+		"z: a=local/false z=slurm/false":    {"a": local, "z": slurm},
+		"a: a=local/false b=local/false":    {"a": local, "b": local},
+		"local: local=slurm/false":          {"local": slurm},
+	} {
+		site, err := (&App{Settings: config.Settings{Clusters: clusters}}).site(t.Context())
+		got := site.Default + ":"
+		for _, b := range site.Backends {
+			got += fmt.Sprintf(" %s=%s/%v", b.Name, b.Scheduler.Traits().Kind, b.OnRequest)
+		}
+		if got != want || err != nil {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
