@@ -73,7 +73,7 @@ func TestOtherSitesAreRefused(t *testing.T) {
 	alice := onLaptop(t)
 	portal := alice.Serve()
 	browser := portal.SignIn()
-	for _, host := range []string{"example.test", "127.0.0.1.example.test:80", "localhost.example.test"} {
+	for _, host := range []string{"example.test", "127.0.0.1.example.test:80", "localhost.example.test", "localhost:x"} {
 		isProblem(t, portal.API("GET", "/jobs", "", "Host", host), 403, "bad_host")
 	}
 	equal(t, "through a tunnel", portal.API("GET", "/jobs", "", "Host", "localhost:9").Status, 200)

@@ -163,6 +163,22 @@ func TestAStateFolderThatTakesNoFiles(t *testing.T) {
 	}
 }
 
+// A limit of 0 on the size of files fails as a full disk does: files can be made, but not written.
+func TestAStateFolderThatTakesNoBytes(t *testing.T) {
+	t.Parallel()
+	alice := onSlurm(t, "alice")
+	full := func(args ...string) testbed.Result {
+		return alice.Finish(alice.Command("/bin/bash", append([]string{"-c", `ulimit -Sf 0; exec "$@"`, "-", testbed.Binary(t)}, args...)...))
+	}
+	r := full("submit", alice.script(held))
+	has(t, r.Stderr, "could not keep its script")
+	id := strings.TrimSpace(r.Stdout)
+	equal(t, "the state", find(decode[[]api.Job](t, full("job", "list", "--json", "--cluster", "genius").Stdout), id).State, "held")
+	equal(t, "the status of cancel", full("job", "cancel", "--cluster", "genius", id).Status, 0)
+	equal(t, "the status of a token that cannot be kept", full("token", "create", "lost").Status, 1)
+	equal(t, "files left half written", alice.Exec("find", alice.Path(".local/state/portico"), "-name", "*.json", "-o", "-name", ".new-*"), "")
+}
+
 func TestRecordsThatCannotBeReadAreLeftAlone(t *testing.T) {
 	t.Parallel()
 	alice := onSlurm(t, "alice")

@@ -98,7 +98,7 @@ func TestALocalJobOutlivesTheServer(t *testing.T) {
 }
 
 // notFromTheLogin is variables of the connection, of its terminal, and of other schedulers' sshd settings.
-var notFromTheLogin = regexp.MustCompile(`^(SSH_|XDG_|OLDPWD|MAIL|MOTD_SHOWN|LS_COLORS|CONDOR_|SGE_)`)
+var notFromTheLogin = regexp.MustCompile(`^(SSH_|XDG_|OLDPWD|MAIL|MOTD_SHOWN|LS_|CONDOR_|SGE_)`)
 
 func TestAJobHasTheEnvironmentOfALogin(t *testing.T) {
 	t.Parallel()

@@ -23,7 +23,7 @@ const (
 	bold, red, green, yellow, blue, grey colour = "1", "31", "32", "33", "34", "90"
 )
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) } //nolint:gosec // descriptors are small
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 func paint(f *os.File, c colour, s string) string {
 	if os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" || !isTerminal(f) {

@@ -85,7 +85,7 @@ func openBrowser(link string) bool {
 		return false
 	}
 	for _, program := range []string{cmp.Or(os.Getenv("BROWSER"), "xdg-open"), "xdg-open"} {
-		browser := exec.Command(program, link) //nolint:gosec,noctx // the user's own choice, and it outlives this process
+		browser := exec.Command(program, link) //nolint:noctx // it outlives this process
 		browser.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		if browser.Start() == nil {
 			go func() { _ = browser.Wait() }()

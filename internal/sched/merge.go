@@ -77,15 +77,16 @@ func uncovered(ranges, singles []Job) (left []Job) {
 			byArray[singles[i].Group()] = append(others, &singles[i])
 		}
 	}
+	place := map[ID]int{}
 	for i := range ranges {
 		r, others := &ranges[i], byArray[ranges[i].Group()]
-		if at := slices.IndexFunc(left, func(j Job) bool { return j.ID == r.ID }); at >= 0 {
+		if at, seen := place[r.ID]; seen {
 			left[at].FillFrom(r)
 			continue
 		}
 		byArray[r.Group()] = append(others, r)
 		if rest, ok := r.Without(others); ok {
-			left = append(left, rest)
+			place[rest.ID], left = len(left), append(left, rest)
 		}
 	}
 	return left

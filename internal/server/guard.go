@@ -1,9 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strings"
 
 	"portico/internal/api"
@@ -23,10 +25,9 @@ func guard(next http.Handler, own netip.Addr) http.Handler {
 		h.Set("Cross-Origin-Opener-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
 
-		host, port, err := net.SplitHostPort(r.Host)
-		if err != nil {
-			host, port = strings.Trim(r.Host, "[]"), "80"
-		}
+		// These leave a port that is not a number in the host, which then matches nothing.
+		asked := url.URL{Host: r.Host}
+		host, port := asked.Hostname(), cmp.Or(asked.Port(), "80")
 		named := strings.EqualFold(host, "localhost")
 		switch address, _ := netip.ParseAddr(host); {
 		case !named && !address.IsLoopback():
@@ -36,6 +37,7 @@ func guard(next http.Handler, own netip.Addr) http.Handler {
 			api.WriteProblem(w, problem.New(problem.Forbidden, "cross_origin", "The request came from another site.").Then("Use Portico's own pages."))
 		case named && !strings.HasPrefix(r.URL.Path, api.Prefix+"/"):
 			// Pages have one origin, so that "localhost" is free for content that is not trusted.
+			//nolint:gosec // the host is this server's own, and the port is digits
 			http.Redirect(w, r, "http://"+net.JoinHostPort(own.String(), port)+r.URL.RequestURI(), http.StatusTemporaryRedirect)
 		default:
 			next.ServeHTTP(w, r)

@@ -197,7 +197,7 @@ func TestRefusals(t *testing.T) {
 		{"sbatch: error: QOSMaxCpuPerUserLimit\nsbatch: error: Batch job submission failed: Job violates accounting/QOS policy", "", "policy_limit"},
 		{"sbatch: error: Batch job submission failed: Unable to contact slurm controller (connect failure)", "", sched.Unreachable},
 		{"sbatch: error: Batch job submission failed: Socket timed out on send/recv operation", "", sched.Uncertain},
-		{"sbatch: unrecognized option '--tiem=1'", "", "bad_directive"},
+		{"sbatch: unrecognized option '--hours=1'", "", "bad_directive"},
 		{"sbatch: error: Ask your professor", "", "refused"},
 		{"sbatch: error: a plugin's chatter", "kill -KILL $$", sched.Uncertain},
 	} {

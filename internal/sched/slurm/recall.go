@@ -1,10 +1,11 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
-	"slices"
 	"strings"
+	"time"
 
 	"portico/internal/jobfile"
 	"portico/internal/problem"
@@ -17,7 +18,10 @@ import (
 // the command line in accounting, which has lost its quotes. Without that line,
 // the request is what the job was given.
 func (s *Scheduler) Recall(ctx context.Context, job sched.Job) (spec sched.Spec, path string, err error) {
-	line := s.submitLine(ctx, job.Group())
+	line, err := s.submitLine(ctx, job)
+	if err != nil && !unsupported(err) {
+		return spec, "", err
+	}
 	directives, wrap, rest := jobfile.SplitCommandLine(line)
 	spec = sched.Spec{Workdir: string(job.Workdir), Name: string(job.Name)}
 	if line == nil && !strings.Contains(string(job.ID), "+") {
@@ -60,15 +64,26 @@ func requestOf(job sched.Job) resources.Request {
 	return r
 }
 
-// submitLine is the arguments that sbatch was given, or nil if they are not known.
-func (s *Scheduler) submitLine(ctx context.Context, id sched.ID) (args []string) {
-	separator := newSeparator()
-	out, _ := s.run(ctx, "sacct", "--jobs="+string(id), "--allocations", "--noheader", "--parsable", "--delimiter="+separator, "--format=JobID,SubmitLine")
-	_ = eachRow(out, separator, 2, func(f []string) error {
-		if words := strings.Split(f[1], " "); filepath.Base(words[0]) == "sbatch" {
-			args = slices.Clone(words[1:])
+// accountingLag is how long a new job's command line may take to reach accounting.
+const accountingLag = 15 * time.Second
+
+// submitLine is the arguments that sbatch was given, or nil if they are not kept.
+func (s *Scheduler) submitLine(ctx context.Context, job sched.Job) ([]string, error) {
+	for {
+		separator, line := newSeparator(), ""
+		out, err := s.run(ctx, "sacct", "--jobs="+string(job.Group()), "--allocations", "--noheader", "--parsable", "--delimiter="+separator, "--format=JobID,SubmitLine")
+		if err == nil {
+			err = eachRow(out, separator, 2, func(f []string) error {
+				line = cmp.Or(f[1], line)
+				return nil
+			})
 		}
-		return nil
-	})
-	return args
+		if words := strings.Split(line, " "); filepath.Base(words[0]) == "sbatch" {
+			return words[1:], err
+		}
+		if err != nil || line != "" || time.Since(job.Submitted).Abs() > accountingLag {
+			return nil, err
+		}
+		time.Sleep(time.Second)
+	}
 }

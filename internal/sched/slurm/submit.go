@@ -22,7 +22,7 @@ func (s *Scheduler) Submit(ctx context.Context, spec sched.Spec) (sched.ID, erro
 	if err != nil {
 		return "", err
 	}
-	args := append(job.Flags, "--parsable")
+	args := slices.Concat(job.Flags, []string{"--parsable"})
 	if spec.Tag != "" {
 		args = append(args, "--comment="+strings.TrimSpace(job.Value("comment")+" "+tagPrefix+spec.Tag))
 	}
