@@ -31,6 +31,7 @@ type detail struct {
 	parts    []sched.Job
 	asOf     time.Time
 	wantedAt time.Time
+	asked    bool // the open round covers it
 	due      bool
 	dueSince time.Time
 	recalled *cell[*origin]
@@ -53,7 +54,9 @@ func (d *details) get(ctx context.Context, id sched.ID, listed []sched.Job) ([]s
 	}
 	entry.wantedAt = time.Now()
 	if !entry.due && d.outdated(entry, listed) {
-		entry.due, entry.dueSince = true, time.Now()
+		if entry.due = true; !entry.asked { // or fifty pages would each want a round of their own
+			entry.dueSince = time.Now()
+		}
 	}
 	if entry.due && last.Err == nil { // after a failure, the cell decides when to try again
 		d.round.expireBefore(entry.dueSince)
@@ -109,7 +112,7 @@ func (d *details) fetch(ctx context.Context) (struct{}, error) {
 		case watched > historyLife:
 			delete(d.entries, id)
 		case entry.due, watched < watchedFor && countStates(entry.parts).state().Active():
-			wanted[id] = nil
+			wanted[id], entry.asked = nil, true
 		}
 	}
 	d.mu.Unlock()
@@ -117,9 +120,6 @@ func (d *details) fetch(ctx context.Context) (struct{}, error) {
 		return struct{}{}, nil
 	}
 	jobs, err := d.cluster.Scheduler.Jobs(ctx, slices.Sorted(maps.Keys(wanted)))
-	if err != nil {
-		return struct{}{}, err
-	}
 	for _, job := range jobs {
 		// Asked for a member's own number, a scheduler gives that one member of its array.
 		if parts, ok := wanted[job.Group()]; ok {
@@ -130,8 +130,10 @@ func (d *details) fetch(ctx context.Context) (struct{}, error) {
 	defer d.mu.Unlock()
 	for id, parts := range wanted {
 		if entry := d.entries[id]; entry != nil {
-			entry.parts, entry.asOf, entry.due = parts, asked, false
+			if entry.asked = false; err == nil {
+				entry.parts, entry.asOf, entry.due = parts, asked, false
+			}
 		}
 	}
-	return struct{}{}, nil
+	return struct{}{}, err
 }

@@ -111,7 +111,7 @@ func (s Source) warning() string {
 var sorts = map[string]func(a, b *Row, now time.Time) int{
 	"submitted": func(a, b *Row, _ time.Time) int { return a.Submitted.Compare(b.Submitted) },
 	"id":        func(a, b *Row, _ time.Time) int { return cmp.Compare(a.number, b.number) },
-	"name":      func(a, b *Row, _ time.Time) int { return compareFolded(string(a.Name), string(b.Name)) },
+	"name":      func(a, b *Row, _ time.Time) int { return strings.Compare(a.lowerName, b.lowerName) },
 	"user":      func(a, b *Row, _ time.Time) int { return cmp.Compare(a.User, b.User) },
 	"cluster":   func(a, b *Row, _ time.Time) int { return cmp.Compare(a.Cluster, b.Cluster) },
 	"partition": func(a, b *Row, _ time.Time) int { return cmp.Compare(a.Partition, b.Partition) },
@@ -131,22 +131,6 @@ var SortKeys = []string{"submitted", "id", "name", "user", "cluster", "partition
 
 // DefaultSort puts the newest job first.
 const DefaultSort = "-submitted"
-
-// compareFolded ignores the case of ASCII letters, and makes no copies.
-func compareFolded(a, b string) int {
-	lower := func(c byte) byte {
-		if 'A' <= c && c <= 'Z' {
-			return c + 'a' - 'A'
-		}
-		return c
-	}
-	for i := range min(len(a), len(b)) {
-		if x, y := lower(a[i]), lower(b[i]); x != y {
-			return cmp.Compare(x, y)
-		}
-	}
-	return cmp.Compare(len(a), len(b))
-}
 
 func (q Query) order() (func(a, b *Row) int, error) {
 	key, reverse := strings.CutPrefix(cmp.Or(q.Sort, DefaultSort), "-")
@@ -202,7 +186,7 @@ func (q Query) wants(r *Row, states map[sched.State]bool) bool {
 
 func (r *Row) mentions(words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool {
-		return (word != "waiting" || !r.State.Waiting()) && !slices.ContainsFunc([]string{string(r.ID), string(r.Name), r.User, r.Partition, r.Account, r.NodeList, r.Cluster, string(r.State)},
+		return (word != "waiting" || !r.State.Waiting()) && !slices.ContainsFunc([]string{string(r.ID), r.lowerName, r.User, r.Partition, r.Account, r.NodeList, r.Cluster, string(r.State)},
 			func(field string) bool { return strings.Contains(strings.ToLower(field), word) })
 	})
 }

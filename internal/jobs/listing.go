@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"portico/internal/resources"
@@ -18,8 +19,9 @@ type Row struct {
 	Counts  Counts // of an array's members; nil for any other job
 	Mine    bool
 
-	number int64
-	parts  []sched.Job
+	number    int64
+	lowerName string
+	parts     []sched.Job
 }
 
 // Ref names the row.
@@ -129,7 +131,7 @@ func (l *listing) fold(cluster string, jobs []sched.Job, mine bool) ([]sched.Job
 }
 
 func plainRow(cluster string, job *sched.Job, mine bool) Row {
-	return Row{Job: job, Cluster: cluster, Mine: mine, number: groupNumber(job.ID)}
+	return Row{Job: job, Cluster: cluster, Mine: mine, number: groupNumber(job.ID), lowerName: strings.ToLower(string(job.Name))}
 }
 
 // foldArray makes one row of an array. It shows the request of one member, and
