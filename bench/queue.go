@@ -16,6 +16,9 @@ const queueLength = 10_000
 // queue lists 10,000 separate jobs of bob's. It uses the cluster with accounting.
 func queue(r *run) {
 	bob, alice := testbed.OnSlurm(r, "bob"), testbed.OnSlurm(r, "alice")
+	if past := strings.Count(bob.Run("job", "list"), "\n"); past > 1000 {
+		r.Fatalf("bob has %d jobs from an earlier run; take the testbed down, delete its folder and start it again", past)
+	}
 	script := bob.Write("held.sh", "#!/bin/sh\ntrue\n")
 	r.Cleanup(func() {
 		bob.Exec("/bin/sh", "-c", `squeue -h --me -o '%i %o' | awk -v script="$0" '$2 == script {print $1}' | xargs -r scancel`, script)

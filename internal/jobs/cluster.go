@@ -42,6 +42,7 @@ type cluster struct {
 	actedStamp atomic.Int64
 	everyoneAt atomic.Int64 // when all users' jobs were last wanted
 	idle       atomic.Bool  // the last listing had no active job of the user's
+	patient    atomic.Int32 // callers that would rather wait for history than go without
 	wantsPast  atomic.Bool  // a listing was made without history, which had not come
 
 	mu    sync.Mutex
@@ -122,13 +123,11 @@ func (c *cluster) current(ctx context.Context, allUsers bool) (*listing, Age) {
 			c.queue.expire()
 		}
 	}
-	list, age := c.queue.get(ctx)
-	if _, hurried := ctx.Deadline(); !hurried && c.wantsPast.Load() {
-		if _, past := c.history.get(ctx); past.Err == nil {
-			c.queue.expire()
-			list, age = c.queue.get(ctx)
-		}
+	if _, hurried := ctx.Deadline(); !hurried {
+		c.patient.Add(1)
+		defer c.patient.Add(-1)
 	}
+	list, age := c.queue.get(ctx)
 	if list == nil {
 		known, asOf := c.records.recent(Window)
 		age.AsOf = asOf

@@ -22,6 +22,9 @@ func (c *cluster) poll(ctx context.Context) (*listing, error) {
 
 	brief, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	if _, age := c.history.peek(); age.AsOf.IsZero() && age.Err == nil && c.patient.Load() > 0 {
+		brief = ctx
+	}
 	c.wantsPast.Store(true)
 	past, pastAge := c.history.get(brief)
 	if !pastAge.AsOf.IsZero() || pastAge.Err != nil {
