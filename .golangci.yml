@@ -19,7 +19,7 @@ linters:
     depguard:
       rules:
         ground:
-          files: ["**/internal/{command,config,problem,resources,state,text}/*.go", "!$test"]
+          files: ["**/internal/{command,config,form,problem,resources,state,text}/*.go", "!$test"]
           list-mode: lax
           allow: [portico/internal/problem, portico/internal/resources, portico/internal/text]
           deny: [{ pkg: portico/, desc: the ground floor imports nothing above it }]
@@ -29,10 +29,18 @@ linters:
           allow: [portico/internal/command, portico/internal/jobfile, portico/internal/problem, portico/internal/resources, portico/internal/sched$, portico/internal/state, portico/internal/text]
           deny: [{ pkg: portico/, desc: "a back end imports only sched, jobfile and the ground floor" }]
         services:
-          files: ["**/internal/{auth,jobs}/*.go", "!$test"]
+          files: ["**/internal/{auth,files,jobs,terminal}/*.go", "!$test"]
           list-mode: lax
           allow: [portico/internal/command, portico/internal/jobfile, portico/internal/problem, portico/internal/resources, portico/internal/sched$, portico/internal/state, portico/internal/text]
           deny: [{ pkg: portico/, desc: "a service imports no back end, no face and no other service" }]
+        compound:
+          files: ["**/internal/composer/*.go", "!$test"]
+          deny:
+            - { pkg: portico/internal/api, desc: imports point down }
+            - { pkg: portico/internal/web, desc: imports point down }
+            - { pkg: portico/internal/ui, desc: imports point down }
+            - { pkg: portico/internal/server, desc: imports point down }
+            - { pkg: portico/internal/sched/, desc: it asks what a scheduler can do and never which it is }
         faces:
           files: ["**/internal/{api,ui,web}/*.go", "!$test"]
           deny:

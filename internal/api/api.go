@@ -16,8 +16,11 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"portico/internal/auth"
+	"portico/internal/composer"
+	"portico/internal/files"
 	"portico/internal/jobs"
 	"portico/internal/problem"
+	"portico/internal/terminal"
 )
 
 // Prefix is where the API is served.
@@ -28,8 +31,11 @@ const firstAnswer = 5 * time.Second
 
 // Services are what the operations call.
 type Services struct {
-	Jobs   *jobs.Service
-	Tokens auth.Tokens
+	Jobs      *jobs.Service
+	Files     *files.Service
+	Composer  *composer.Service
+	Terminals *terminal.Service
+	Tokens    auth.Tokens
 }
 
 // New returns the handler for everything under Prefix. The operations are set
@@ -84,6 +90,9 @@ func (s Services) routes() http.Handler {
 	s.jobOperations(api)
 	s.submitOperations(api)
 	s.outputOperations(api)
+	s.fileOperations(api)
+	s.composerOperations(api)
+	s.terminalOperations(api)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, pattern := mux.Handler(r); pattern == "" {
 			WriteProblem(w, problem.New(problem.NotFound, "no_such_operation", "The API has no operation %s %s.", r.Method, r.URL.Path).

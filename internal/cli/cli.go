@@ -15,6 +15,7 @@ import (
 	"portico/internal/problem"
 	"portico/internal/sched/local"
 	"portico/internal/server"
+	"portico/internal/terminal"
 	"portico/internal/text"
 )
 
@@ -31,6 +32,9 @@ var errReported = errors.New("reported")
 func Main(args []string) int {
 	if len(args) > 0 && args[0] == local.KeeperCommand {
 		return report(local.Keep(args[1:]))
+	}
+	if len(args) > 0 && args[0] == terminal.HolderCommand {
+		return report(terminal.Hold(args[1:]))
 	}
 	root := Root()
 	root.SetArgs(args)
@@ -72,7 +76,8 @@ func report(err error) int {
 // Root is the tree of commands.
 func Root() *cobra.Command {
 	root := group("portico", "A whole cluster from a browser, a terminal or a script",
-		serveCommand(), openCommand(), submitCommand(), jobCommand(), clusterCommand(), tokenCommand())
+		serveCommand(), openCommand(), submitCommand(), jobCommand(), clusterCommand(),
+		templateCommand(), draftCommand(), terminalCommand(), tokenCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Example = `  portico serve
   portico submit --time 2h --gpus 1 -- python train.py

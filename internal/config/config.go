@@ -5,6 +5,7 @@ package config
 import (
 	"errors"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -30,6 +31,33 @@ type Settings struct {
 	Clusters       map[string]Cluster `yaml:"clusters"`
 	// KeepEnv names variables of the server that jobs from pages and the API get too.
 	KeepEnv []string `yaml:"keep_env"`
+
+	Places []Place  `yaml:"places"`
+	Globus []Globus `yaml:"globus"`
+	// DataDir holds the user's drafts and templates, and TemplateDirs the site's templates.
+	DataDir      OptionalPath   `yaml:"data_dir"`
+	TemplateDirs []OptionalPath `yaml:"template_dirs"`
+
+	Policy Policy `yaml:"policy"`
+}
+
+// Policy comes from the site's file alone. It is a guard rail, since users have shells.
+type Policy struct {
+	// FileRoots are the only folders that pages and the API may use. Nil allows all.
+	FileRoots []OptionalPath `yaml:"file_roots"`
+}
+
+// Place is a folder in the file browser's side bar.
+type Place struct {
+	Name string       `yaml:"name"`
+	Path OptionalPath `yaml:"path"`
+}
+
+// Globus says that the folder Path is EndpointPath in a Globus collection.
+type Globus struct {
+	Path         OptionalPath `yaml:"path"`
+	Endpoint     string       `yaml:"endpoint"`
+	EndpointPath OptionalPath `yaml:"endpoint_path"`
 }
 
 // Cluster says how to reach one scheduler.
@@ -72,6 +100,23 @@ func (p *Path) UnmarshalText(raw []byte) (err error) {
 	return err
 }
 
+// OptionalPath is a Path that is "" for a user who lacks one of its variables,
+// as not all of a site's users have a $SCRATCH.
+type OptionalPath string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *OptionalPath) UnmarshalText(raw []byte) error {
+	empty := false
+	os.Expand(string(raw), func(name string) string {
+		empty = empty || os.Getenv(name) == ""
+		return ""
+	})
+	if *p = ""; empty {
+		return nil
+	}
+	return (*Path)(p).UnmarshalText(raw)
+}
+
 // Duration is a time such as "10s".
 type Duration time.Duration
 
@@ -93,14 +138,39 @@ func (s *Size) UnmarshalText(raw []byte) error {
 }
 
 // Load reads the file in $PORTICO_CONFIG, or else the site's and the user's.
-func Load(home string) (Settings, error) {
+func Load(home string) (Settings, error) { return load(SiteFile, home) }
+
+func load(siteFile, home string) (Settings, error) {
+	paths := []string{siteFile, filepath.Join(home, ".config", "portico", "config.yaml")}
 	if path := os.Getenv("PORTICO_CONFIG"); path != "" {
 		if _, err := os.Stat(path); err != nil {
 			return Settings{}, problem.File("read the settings in", path, err).Then("Correct or unset PORTICO_CONFIG.")
 		}
-		return Read(path)
+		paths = []string{path}
 	}
-	return Read(SiteFile, filepath.Join(home, ".config", "portico", "config.yaml"))
+	s, err := Read(paths...)
+	if err != nil {
+		return s, err
+	}
+	policy, err := readPolicy(siteFile)
+	if err == nil && s.Policy.FileRoots != nil && !slices.Equal(s.Policy.FileRoots, policy.FileRoots) {
+		slog.Warn("policy in your own settings has no effect: only " + siteFile + " can set it")
+	}
+	s.Policy = policy
+	return s, err
+}
+
+// readPolicy does not check the file's clusters, which the user's may complete.
+func readPolicy(path string) (Policy, error) {
+	doc, err := readFile(path, origins{})
+	if errors.Is(err, fs.ErrNotExist) {
+		return Policy{}, nil
+	}
+	var site Settings
+	if err == nil {
+		err = doc.Decode(&site)
+	}
+	return site.Policy, err
 }
 
 // Read merges those of the files that exist, each over the ones before it.

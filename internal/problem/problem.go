@@ -21,6 +21,7 @@ const (
 	Refused                 // a well-formed request that cannot be met
 	NotFound                // the thing named does not exist
 	Conflict                // the request does not suit the thing's present state
+	Changed                 // the thing is no longer as the caller last saw it
 	SignedOut               // no valid credential
 	Forbidden               // the credential does not allow this
 	Unavailable             // something that Portico needs does not answer
@@ -35,6 +36,7 @@ func (k Kind) HTTPStatus() int {
 		Refused:     http.StatusUnprocessableEntity,
 		NotFound:    http.StatusNotFound,
 		Conflict:    http.StatusConflict,
+		Changed:     http.StatusPreconditionFailed,
 		SignedOut:   http.StatusUnauthorized,
 		Forbidden:   http.StatusForbidden,
 		Unavailable: http.StatusServiceUnavailable,

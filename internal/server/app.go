@@ -4,12 +4,17 @@ package server
 
 import (
 	"context"
+	"path/filepath"
 
 	"portico/internal/auth"
 	"portico/internal/command"
+	"portico/internal/composer"
 	"portico/internal/config"
+	"portico/internal/files"
 	"portico/internal/jobs"
 	"portico/internal/state"
+	"portico/internal/terminal"
+	"portico/internal/text"
 )
 
 // App is one user's services.
@@ -19,6 +24,10 @@ type App struct {
 	State    state.Dir
 	Jobs     *jobs.Service
 	Tokens   auth.Tokens
+
+	Files     *files.Service
+	Composer  *composer.Service
+	Terminals *terminal.Service
 }
 
 // Open reads the settings. It asks no scheduler anything, and writes nothing.
@@ -37,5 +46,28 @@ func Open(ctx context.Context) (a *App, err error) {
 			return command.LoginEnv(ctx, a.Account, a.Settings.KeepEnv)
 		},
 	})
+	a.Files = a.openFiles()
+	a.Composer, a.Terminals = a.openComposer(), a.openTerminals()
 	return a, nil
+}
+
+func (a *App) openFiles() *files.Service {
+	roots := a.Settings.Policy.FileRoots
+	o := files.Options{Home: a.Account.Home, State: a.State, Confined: roots != nil}
+	for _, root := range roots {
+		if filepath.IsAbs(string(root)) {
+			o.Roots = append(o.Roots, filepath.Clean(string(root)))
+		}
+	}
+	for _, place := range a.Settings.Places {
+		if place.Path != "" {
+			o.Places = append(o.Places, files.Place{Name: place.Name, Path: text.Raw(place.Path)})
+		}
+	}
+	for _, g := range a.Settings.Globus {
+		if g.Path != "" && g.Endpoint != "" {
+			o.Globus = append(o.Globus, files.GlobusEndpoint{Path: string(g.Path), Endpoint: g.Endpoint, EndpointPath: string(g.EndpointPath)})
+		}
+	}
+	return files.New(o)
 }

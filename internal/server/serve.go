@@ -17,6 +17,7 @@ import (
 
 	"portico/internal/api"
 	"portico/internal/auth"
+	"portico/internal/files"
 	"portico/internal/problem"
 	"portico/internal/web"
 )
@@ -24,6 +25,7 @@ import (
 // Server is a portal that is listening.
 type Server struct {
 	Address   netip.AddrPort
+	files     *files.Service
 	sessions  *auth.Sessions
 	portal    *http.Server
 	listeners []net.Listener
@@ -39,7 +41,7 @@ func (a *App) Listen(ctx context.Context, address string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{}
+	s := &Server{files: a.Files}
 	if address != "" {
 		err = s.listen(ctx, address)
 	} else if err = s.listen(ctx, strconv.Itoa(usualPort(a.Account.UID))); err != nil {
@@ -58,9 +60,10 @@ func (a *App) Listen(ctx context.Context, address string) (*Server, error) {
 	id := fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, host, dir, s.Address)))
 	s.sessions = auth.NewSessions(dir.Sub("sessions", id))
 	mux := http.NewServeMux()
-	mux.Handle(api.Prefix+"/", api.New(api.Services{Jobs: a.Jobs, Tokens: a.Tokens}))
+	mux.Handle(api.Prefix+"/", api.New(api.Services{Jobs: a.Jobs, Tokens: a.Tokens, Files: a.Files, Composer: a.Composer, Terminals: a.Terminals}))
 	mux.Handle("/", web.New(web.Options{
-		Jobs: a.Jobs, Sessions: s.sessions, Cookie: "portico_" + id, User: a.Account.Name, Host: host, State: a.State,
+		Jobs: a.Jobs, Files: a.Files, Composer: a.Composer, Terminals: a.Terminals,
+		Sessions: s.sessions, Cookie: "portico_" + id, User: a.Account.Name, Host: host, State: a.State,
 	}))
 	s.portal = &http.Server{Handler: guard(mux, s.Address.Addr()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	return s, nil
@@ -143,6 +146,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	defer cancel()
 	// Browsers keep spare connections open, on which Shutdown would wait in vain.
 	s.portal.SetKeepAlivesEnabled(false)
+	go s.files.Close(ending) // ends the operations that requests wait for
 	_ = s.portal.Shutdown(ending)
+	s.files.Close(ending)
 	return err
 }

@@ -22,6 +22,18 @@ var icons = map[string]string{
 	"search":   "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM16 16l5 5",
 	"user":     "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM4 21c1-4 4-6 8-6s7 2 8 6",
 	"bell":     "M6 17v-6a6 6 0 0 1 12 0v6l2 1H4zM10 21h4",
+	"folder":   "M3 6h6l2 2h10v11H3z",
+	"file":     "M6 3h8l4 4v14H6zM14 3v4h4",
+	"link":     "M10 14l4-4M9 11l-3 3a3 3 0 0 0 4 4l3-3M15 13l3-3a3 3 0 0 0-4-4l-3 3",
+	"upload":   "M12 16V5M7 9l5-5 5 5M5 20h14",
+	"terminal": "M3 5h18v14H3zM7 10l3 2-3 2M13 15h4",
+	"trash":    "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
+	"copy":     "M9 9h11v11H9zM5 15H4V4h11v1",
+	"move":     "M4 12h15M14 7l5 5-5 5",
+	"eye":      "M2 12c3-8 17-8 20 0-3 8-17 8-20 0zM12 10a2 2 0 1 0 0 4 2 2 0 0 0 0-4z",
+	"save":     "M4 4h13l3 3v13H4zM8 4v5h7V4M8 20v-6h8v6",
+	"more":     "M5 12v.01M12 12v.01M19 12v.01",
+	"home":     "M4 11l8-7 8 7v9h-5v-6H9v6H4z",
 	"neutral":  "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM12 11v5M12 8v.01",
 	"busy":     "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM10 9l5 3-5 3z",
 	"good":     "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM8 12l3 3 5-6",
@@ -54,7 +66,7 @@ func Icon(name string) templ.Component {
 		var templ_7745c5c3_Var2 string
 		templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(icons[name]).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `ui/icons.templ`, Line: 25, Col: 79}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `ui/icons.templ`, Line: 37, Col: 79}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 		if templ_7745c5c3_Err != nil {

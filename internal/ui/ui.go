@@ -11,14 +11,12 @@ package ui
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"embed"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"path"
 	"strings"
-	"sync"
 	"time"
 
 	"portico/internal/resources"
@@ -28,21 +26,21 @@ import (
 const Policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
+// WidgetPolicy is for the pages of the editor and the terminal, whose libraries
+// write their own styles.
+var WidgetPolicy = strings.Replace(Policy, "style-src 'self'", "style-src 'self' 'unsafe-inline'", 1)
+
 // AssetPrefix is where Assets must be served.
 const AssetPrefix = "/assets/"
 
 //go:embed dist
 var dist embed.FS
 
+//go:embed dist/version.txt
+var version string
+
 // Version names this build's assets. A page from another build reloads itself.
-var Version = sync.OnceValue(func() string {
-	sum := sha256.New()
-	for _, name := range []string{"app.css", "app.js", "theme.js"} {
-		data, _ := dist.ReadFile("dist/" + name)
-		sum.Write(data)
-	}
-	return fmt.Sprintf("%.6x", sum.Sum(nil))
-})
+func Version() string { return version }
 
 func asset(name string) string { return AssetPrefix + name + "?v=" + Version() }
 
@@ -54,7 +52,7 @@ func Assets(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	if r.URL.Query().Get("v") == Version() {
+	if r.URL.Query().Get("v") == Version() || strings.HasPrefix(name, "dist/chunks/") { // a chunk's name has its hash
 		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
 	}
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(data))
@@ -65,6 +63,8 @@ type Frame struct {
 	Title   string
 	Section string // the href of the current link in the top bar
 	Live    bool   // the page follows changes
+	Bundle  string // a script and a style sheet of the page's own, from src/pages
+	Wide    bool   // the page takes the window's whole width
 }
 
 // Viewer is who looks at a page.

@@ -15,6 +15,22 @@ import (
 // membersShown is how many members of each outcome an array's page lists.
 const membersShown = 50
 
+func (p *pages) jobRoutes(r routes) {
+	r.live("GET /jobs", pagePatience, p.jobList)
+	r.live("GET /jobs/{cluster}/{id}", pagePatience, p.job)
+	r.plain("GET /jobs/new", p.newJob)
+	r.plain("POST /jobs/new", p.submit)
+	r.plain("POST /jobs/new/check", p.checkJob)
+	r.plain("POST /jobs/first", p.firstJob)
+	r.plain("POST /jobs/cancel", p.cancelSeveral)
+	r.plain("POST /jobs/{cluster}/{id}/cancel", p.change(p.Jobs.Cancel))
+	r.plain("POST /jobs/{cluster}/{id}/hold", p.change(p.Jobs.Hold))
+	r.plain("POST /jobs/{cluster}/{id}/release", p.change(p.Jobs.Release))
+	r.plain("POST /jobs/{cluster}/{id}/rerun", p.rerun)
+	r.plain("GET /jobs/{cluster}/{id}/log", p.logPiece)
+	r.plain("GET /jobs/{cluster}/{id}/download", p.downloadLog)
+}
+
 func refOf(r *http.Request) jobs.Ref {
 	return jobs.Ref{Cluster: r.PathValue("cluster"), ID: sched.ID(r.PathValue("id"))}
 }

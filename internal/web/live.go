@@ -139,7 +139,7 @@ func (t *tab) redraw(ctx context.Context) []byte {
 	}
 	r := (&http.Request{Method: http.MethodGet, URL: address}).WithContext(ui.WithViewer(ctx, t.viewer(true)))
 	page := capture{header: http.Header{}}
-	if t.live.ServeHTTP(&page, r); page.header.Get("Content-Security-Policy") != ui.Policy {
+	if t.livePages.ServeHTTP(&page, r); page.header.Get("Content-Security-Policy") == "" {
 		return nil
 	}
 	return page.Bytes()

@@ -14,9 +14,12 @@ import (
 	"github.com/a-h/templ"
 
 	"portico/internal/auth"
+	"portico/internal/composer"
+	"portico/internal/files"
 	"portico/internal/jobs"
 	"portico/internal/problem"
 	"portico/internal/state"
+	"portico/internal/terminal"
 	"portico/internal/ui"
 )
 
@@ -32,6 +35,9 @@ const maxFormSize = 16 << 20
 // Options are what the pages need.
 type Options struct {
 	Jobs       *jobs.Service
+	Files      *files.Service
+	Composer   *composer.Service
+	Terminals  *terminal.Service
 	Sessions   *auth.Sessions
 	Cookie     string // the name of this server's cookie
 	User, Host string
@@ -40,7 +46,7 @@ type Options struct {
 
 type pages struct {
 	Options
-	live *http.ServeMux // the pages that can be followed
+	livePages *http.ServeMux
 
 	checking     sync.Mutex
 	stateChecked time.Time
@@ -51,42 +57,38 @@ type handler func(http.ResponseWriter, *http.Request) error
 
 // New returns the handler for all pages.
 func New(o Options) http.Handler {
-	p := &pages{Options: o, live: http.NewServeMux()}
-	private := http.NewServeMux()
-	for pattern, h := range map[string]http.Handler{
-		"GET /{$}":                 p.read(homePatience, p.home),
-		"GET /jobs":                p.read(pagePatience, p.jobList),
-		"GET /jobs/{cluster}/{id}": p.read(pagePatience, p.job),
-		"GET /clusters":            p.read(pagePatience, p.cluster),
-		"GET /clusters/{name}":     p.read(pagePatience, p.cluster),
-	} {
-		private.Handle(pattern, h)
-		p.live.Handle(pattern, h)
-	}
-	for pattern, h := range map[string]handler{
-		"GET /jobs/new":                     p.newJob,
-		"POST /jobs/new":                    p.submit,
-		"POST /jobs/new/check":              p.checkJob,
-		"POST /jobs/first":                  p.firstJob,
-		"POST /jobs/cancel":                 p.cancelSeveral,
-		"POST /jobs/{cluster}/{id}/cancel":  p.change(o.Jobs.Cancel),
-		"POST /jobs/{cluster}/{id}/hold":    p.change(o.Jobs.Hold),
-		"POST /jobs/{cluster}/{id}/release": p.change(o.Jobs.Release),
-		"POST /jobs/{cluster}/{id}/rerun":   p.rerun,
-		"GET /jobs/{cluster}/{id}/log":      p.logPiece,
-		"GET /jobs/{cluster}/{id}/download": p.downloadLog,
-		"GET /live":                         p.follow,
-		"POST /signout":                     p.signOut,
-		"/":                                 notFound,
-	} {
-		private.Handle(pattern, h)
-	}
+	p := &pages{Options: o, livePages: http.NewServeMux()}
+	r := routes{p, http.NewServeMux(), http.NewServeMux()}
+	r.live("GET /{$}", homePatience, p.home)
+	r.live("GET /clusters", pagePatience, p.cluster)
+	r.live("GET /clusters/{name}", pagePatience, p.cluster)
+	p.jobRoutes(r)
+	p.fileRoutes(r)
+	p.viewRoutes(r)
+	p.composerRoutes(r)
+	p.terminalRoutes(r)
+	r.plain("GET /live", p.follow)
+	r.plain("POST /signout", p.signOut)
+	r.plain("/", notFound)
 
-	public := http.NewServeMux()
-	public.HandleFunc("GET "+ui.AssetPrefix, ui.Assets)
-	public.Handle("GET "+SignInPath, handler(p.signIn))
-	public.Handle("/", p.signedIn(private))
-	return public
+	r.public.HandleFunc("GET "+ui.AssetPrefix, ui.Assets)
+	r.public.Handle("GET "+SignInPath, handler(p.signIn))
+	r.public.Handle("/", p.signedIn(r.private))
+	return r.public
+}
+
+// routes is where each feature adds its pages. Only the owner reaches private.
+type routes struct {
+	pages           *pages
+	private, public *http.ServeMux
+}
+
+func (r routes) plain(pattern string, h handler) { r.private.Handle(pattern, h) }
+
+// live adds a page that can be followed, if its Frame says Live.
+func (r routes) live(pattern string, patience time.Duration, h handler) {
+	r.private.Handle(pattern, r.pages.read(patience, h))
+	r.pages.livePages.Handle(pattern, r.pages.read(patience, h))
 }
 
 // read is the handler of a live page. Its errors are live too, as the next
@@ -123,13 +125,18 @@ func drawProblem(w http.ResponseWriter, r *http.Request, err error, live bool) {
 
 // draw sends a page whole or not at all.
 func draw(w http.ResponseWriter, r *http.Request, status int, page templ.Component) error {
+	return drawUnder(ui.Policy, w, r, status, page)
+}
+
+// drawUnder is draw with another Content-Security-Policy.
+func drawUnder(policy string, w http.ResponseWriter, r *http.Request, status int, page templ.Component) error {
 	var html bytes.Buffer
 	// The deadline was for the scheduler, and has often passed by now.
 	if err := page.Render(context.WithoutCancel(r.Context()), &html); err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", ui.Policy)
+	w.Header().Set("Content-Security-Policy", policy)
 	w.WriteHeader(status)
 	_, _ = html.WriteTo(w) // the browser has gone
 	return nil

@@ -1,0 +1,174 @@
+package files
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"portico/internal/problem"
+)
+
+// UndoFor is how long a deletion can be undone. The room is free only after that.
+const UndoFor = 30 * time.Second
+
+// abandoned is the age at which something deleted is taken to have been left
+// by a server that was killed.
+const abandoned = 10 * UndoFor
+
+// trashed is something that was renamed within its folder, and waits to be purged.
+type trashed struct {
+	was, now node
+	leave    func()
+}
+
+func (op *operation) delete(nodes []node, undoable bool) error {
+	folders := map[string]node{}
+	for _, n := range nodes {
+		if undoable && op.hide(n, folders) {
+			if err := op.step(1, 0); err != nil {
+				return err
+			}
+		} else if err := op.remove(n); err != nil { // even a rename can fail on a full disk
+			return err
+		}
+	}
+	return nil
+}
+
+// hide renames n out of sight. It holds the folder open, so that n can be purged
+// even if that is moved meanwhile.
+func (op *operation) hide(n node, folders map[string]node) bool {
+	t := trashed{leave: func() {}}
+	dir, ok := folders[filepath.Dir(n.real)]
+	if !ok {
+		var err error
+		if len(folders) >= 100 {
+			dir = n.child("..")
+		} else if dir, t.leave, err = n.child("..").enter(); err != nil {
+			return false
+		}
+	}
+	t.was, t.now = dir.child(filepath.Base(n.name)), dir.child(fmt.Sprintf("%s%d-%s", deletedPrefix, time.Now().Unix(), rand.Text()[:12]))
+	if t.now.path = n.path; rename(t.was, t.now, false) != nil {
+		t.leave()
+		return false
+	}
+	folders[filepath.Dir(n.real)] = dir
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	op.trash = append(op.trash, t)
+	return true
+}
+
+// remove deletes a tree. It follows no links, and goes on past what it may not delete.
+func (op *operation) remove(n node) error {
+	err := n.vol.Remove(n.name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if info, statErr := n.lstat(); statErr == nil && info.IsDir() {
+			if info.Mode().Perm()&0o700 != 0o700 && int(statOf(info).Uid) == os.Getuid() {
+				_ = n.vol.Chmod(n.name, info.Mode()|0o700) // such as Go's module cache, or a read-only data set
+			}
+			before := op.skips
+			if err := op.skip(n.each(op.remove)); err != nil || op.skips > before {
+				return err
+			}
+			err = n.vol.Remove(n.name)
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	if stop := op.step(1, 0); stop != nil {
+		return stop
+	}
+	return op.skip(explain("delete", n.path, err))
+}
+
+// discard removes work in progress or something deleted, whatever is cancelled.
+func (s *Service) discard(n node) error {
+	op := s.newOperation(context.Background())
+	defer op.cancel()
+	return op.outcome(op.remove(n))
+}
+
+// takeTrash ends the chance to undo, and returns what was waiting.
+func (op *operation) takeTrash() (trash []trashed, leave func()) {
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	if op.State != Running {
+		trash, op.trash, op.UndoUntil = op.trash, nil, time.Time{}
+	}
+	return trash, func() {
+		for _, t := range trash {
+			t.leave()
+		}
+	}
+}
+
+// purge deletes for good. What cannot be deleted gets its name back.
+func (op *operation) purge() {
+	op.purging.Lock()
+	defer op.purging.Unlock()
+	trash, leave := op.takeTrash()
+	defer leave()
+	for _, t := range trash {
+		if err := op.service.discard(t.now); err != nil {
+			_, _ = settle(t.now, t.was, KeepBoth)
+			op.mu.Lock()
+			op.State, op.Err, op.dismissed = Failed, problem.From(err), false
+			op.mu.Unlock()
+		}
+	}
+}
+
+func (s *Service) purgeAll() {
+	for _, op := range s.operations() {
+		go op.purge()
+	}
+}
+
+// Undo brings back what an operation deleted. A name that has been taken since
+// gets a number.
+func (s *Service) Undo(id string) (Operation, error) {
+	op, err := s.operation(id)
+	if err != nil {
+		return Operation{}, err
+	}
+	trash, leave := op.takeTrash()
+	defer leave()
+	if len(trash) == 0 {
+		return op.snapshot(), problem.New(problem.Conflict, "cannot_undo", "That can no longer be undone.").
+			Then("If the site keeps snapshots or backups, ask its administrators.")
+	}
+	for _, t := range trash {
+		if back, failure := settle(t.now, t.was, KeepBoth); failure != nil {
+			err = explain("bring back", t.now.path, failure)
+		} else {
+			op.made(back.path)
+		}
+	}
+	op.mu.Lock()
+	defer op.mu.Unlock()
+	op.State, op.Err, op.Ended = Undone, nil, time.Now()
+	return op.Operation, err
+}
+
+// sweep finishes a deletion of this user's that a killed server left.
+func (s *Service) sweep(n node) {
+	var at int64
+	_, err := fmt.Sscanf(strings.TrimPrefix(filepath.Base(n.name), deletedPrefix), "%d-", &at)
+	if err != nil || time.Since(time.Unix(at, 0)) < abandoned {
+		return
+	}
+	if _, tried := s.sweeping.LoadOrStore(n.real, true); !tried {
+		if info, err := n.lstat(); err == nil && int(statOf(info).Uid) == os.Getuid() {
+			go s.discard(n) //nolint:errcheck // nobody is waiting to hear
+		}
+	}
+}

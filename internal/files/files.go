@@ -1,0 +1,184 @@
+// Package files is the user's files: listing, reading, saving, and the long
+// operations that run in the background. Paths are bytes, absolute or from the
+// home directory.
+//
+// Where a site gives roots, every access goes through an os.Root, so that
+// neither a link nor a race leads outside them. Nothing appears under its final
+// name until it is whole, and nothing is replaced unless the caller says so.
+package files
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"portico/internal/problem"
+	"portico/internal/state"
+	"portico/internal/text"
+)
+
+// Options are what a Service needs.
+type Options struct {
+	Home  string
+	State state.Dir
+	// Confined keeps the service inside Roots, even if none of them exists.
+	Confined bool
+	Roots    []string
+	Places   []Place
+	Globus   []GlobusEndpoint
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	Options
+	owners names
+
+	saving   sync.Mutex // makes a save's check and its rename one step
+	mu       sync.Mutex
+	opened   map[string]*os.Root // by resolved path
+	running  []*operation
+	sweeping sync.Map
+}
+
+// New does no I/O.
+func New(o Options) *Service { return &Service{Options: o, opened: map[string]*os.Root{}} }
+
+// Abs makes a path absolute and clean. "" and "~" are the home directory.
+func (s *Service) Abs(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join(s.Home, path[1:])
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(s.Home, path)
+}
+
+// follow finds what path leads to, through all its links. It need not exist.
+func (s *Service) follow(path string) (node, error) {
+	path = s.Abs(path)
+	target, err := resolve(path, 0)
+	if err != nil {
+		return node{}, explain("reach", path, err)
+	}
+	return s.locate(path, target)
+}
+
+// entry finds the last name in path itself, even if that is a link.
+func (s *Service) entry(path string) (node, error) {
+	path = s.Abs(path)
+	dir, err := resolve(filepath.Dir(path), 0)
+	if err != nil {
+		return node{}, explain("reach", path, err)
+	}
+	return s.locate(path, filepath.Join(dir, filepath.Base(path)))
+}
+
+const maxLinks = 40
+
+// resolve is filepath.EvalSymlinks for a path whose end may not exist yet.
+func resolve(path string, links int) (string, error) {
+	if strings.ContainsRune(path, 0) {
+		return "", syscall.EINVAL
+	}
+	if _, err := os.Stat(path); errors.Is(err, syscall.ELOOP) || links > maxLinks {
+		return "", syscall.ELOOP
+	}
+	target, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) || path == "/" {
+		return target, err
+	}
+	dir, err := resolve(filepath.Dir(path), links)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, filepath.Base(path))
+	if link, err := os.Readlink(path); err == nil {
+		if !filepath.IsAbs(link) {
+			link = filepath.Join(dir, link)
+		}
+		return resolve(link, links+1)
+	}
+	return path, nil
+}
+
+// within returns path relative to dir, if it is dir or lies below it.
+func within(dir, path string) (string, bool) {
+	rel, err := filepath.Rel(dir, path)
+	return rel, err == nil && filepath.IsLocal(rel)
+}
+
+// locate picks the volume for a path with no links in it. os.Root refuses every
+// absolute link, such as ~/scratch, which is why they are resolved first.
+func (s *Service) locate(shown, target string) (node, error) {
+	if !s.Confined {
+		return node{unconfined{}, target, shown, target}, nil
+	}
+	for _, dir := range s.Roots {
+		dir, err := filepath.EvalSymlinks(dir)
+		if rel, ok := within(dir, target); err == nil && ok {
+			root, err := s.root(dir)
+			return node{root, rel, shown, target}, explain("open", dir, err)
+		}
+	}
+	return node{}, problem.New(problem.Forbidden, "outside_roots", "%q is outside the folders that this site lets Portico use.", shown).
+		Then("You can use %s.", text.List(s.Roots, "and"))
+}
+
+func (s *Service) root(dir string) (root *os.Root, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if root = s.opened[dir]; root == nil {
+		if root, err = os.OpenRoot(dir); err == nil {
+			s.opened[dir] = root
+		}
+	}
+	return root, err
+}
+
+// Allowed reports whether path may be used.
+func (s *Service) Allowed(path string) bool {
+	_, err := s.follow(path)
+	return err == nil
+}
+
+// Exists is the code of the problem for a name that is taken.
+const Exists = "file_exists"
+
+// explain words an error from the file system. It returns nil for nil.
+func explain(verb, path string, err error) error {
+	refuse := func(kind problem.Kind, code, why, next string) error {
+		return problem.New(kind, code, "Cannot %s %q: %s.", verb, path, why).Then("%s", next)
+	}
+	switch _, worded := errors.AsType[*problem.Error](err); {
+	case err == nil, worded, errors.Is(err, errCancelled):
+		return err
+	case errors.Is(err, fs.ErrExist):
+		return problem.New(problem.Conflict, Exists, "%q already exists.", path).Then("Choose another name, or say what to do with it.")
+	case errors.Is(err, syscall.ELOOP):
+		return refuse(problem.Refused, "link_loop", "its links go round in a loop", "Delete or mend the link.")
+	case errors.Is(err, syscall.ENAMETOOLONG):
+		return refuse(problem.Refused, "name_too_long", "the name is too long", "Most file systems allow 255 bytes.")
+	case errors.Is(err, syscall.ENOTDIR):
+		return refuse(problem.Refused, "not_a_folder", "a part of that path is not a folder", "Check the path.")
+	case errors.Is(err, syscall.EISDIR):
+		return refuse(problem.Refused, "not_a_file", "it is a folder", "Name a file.")
+	case errors.Is(err, syscall.EINVAL) && strings.ContainsRune(path, 0):
+		return refuse(problem.Malformed, "bad_path", "a path cannot hold a NUL byte", "Check the path.")
+	case strings.Contains(err.Error(), "path escapes from parent"): // os.Root does not export this error
+		return refuse(problem.Forbidden, "outside_roots", "a link leads out of the folder", "Use the link's target directly.")
+	}
+	return problem.File(verb, path, err)
+}
+
+// CheckName refuses what cannot be the name of one file.
+func CheckName(name string) error {
+	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00") || strings.HasPrefix(name, deletedPrefix) {
+		return problem.New(problem.Malformed, "bad_name", "%.80q cannot be a file's name.", name).Then("Give a name, without a slash.").In("name")
+	}
+	return nil
+}

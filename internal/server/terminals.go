@@ -1,0 +1,5 @@
+package server
+
+import "portico/internal/terminal"
+
+func (a *App) openTerminals() *terminal.Service { return &terminal.Service{} }
