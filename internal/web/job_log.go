@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"mime"
 	"net/http"
 	"path/filepath"
 	"regexp"
@@ -121,8 +120,7 @@ func (p *pages) downloadLog(w http.ResponseWriter, r *http.Request) error {
 		return jobs.NoOutput(refOf(r), path)
 	}
 	defer f.Close()
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": text.Line(filepath.Base(path))}))
+	attachment(w, filepath.Base(path), "application/octet-stream")
 	http.ServeContent(w, r, "", time.Time{}, f)
 	return nil
 }

@@ -5,17 +5,17 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"portico/internal/command"
+	"portico/internal/files"
 	"portico/internal/jobs"
 	"portico/internal/problem"
 	"portico/internal/resources"
 	"portico/internal/sched"
+	"portico/internal/text"
 	"portico/internal/ui"
 )
 
@@ -34,6 +34,10 @@ func submissionOf(values url.Values) (sub jobs.Submission, err error) {
 	sub = jobs.Submission{Workdir: values.Get("workdir"), Name: strings.TrimSpace(values.Get("name"))}
 	if values.Get("source") == "path" {
 		sub.Path = values.Get("path")
+		// A field cannot hold every byte, so a path from a link also travels encoded.
+		if linked := decoded(values.Get("linked_path")); sub.Path == text.Line(linked) {
+			sub.Path = linked
+		}
 	} else {
 		// Browsers send every line end as CRLF, whatever was typed.
 		sub.Script = []byte(strings.ReplaceAll(values.Get("script"), "\r\n", "\n"))
@@ -53,7 +57,7 @@ func submissionOf(values url.Values) (sub jobs.Submission, err error) {
 // formValues is the form that would give sub.
 func formValues(sub jobs.Submission) url.Values {
 	values := url.Values{
-		"path": {sub.Path}, "script": {string(sub.Script)}, "workdir": {sub.Workdir}, "name": {sub.Name},
+		"path": {text.Line(sub.Path)}, "linked_path": {text.Encode(sub.Path)}, "script": {string(sub.Script)}, "workdir": {sub.Workdir}, "name": {sub.Name},
 		"array": {sub.Array.String()}, "args": {shellWords(sub.Args)},
 	}
 	if sub.Path != "" {
@@ -73,7 +77,8 @@ func (p *pages) newJob(w http.ResponseWriter, r *http.Request) error {
 		values.Set(field.Name, query.Get(field.Name))
 	}
 	if query.Has("path") {
-		maps.Copy(values, url.Values{"source": {"path"}, "path": query["path"]})
+		path := query.Get("path")
+		maps.Copy(values, url.Values{"source": {"path"}, "path": {text.Line(path)}, "linked_path": {text.Encode(path)}})
 	}
 	if cluster, id, ok := strings.Cut(query.Get("from"), "/"); ok {
 		sub, err := p.Jobs.Resubmission(r.Context(), jobs.Ref{Cluster: cluster, ID: sched.ID(id)}, jobs.Again{})
@@ -106,7 +111,7 @@ func (p *pages) submit(w http.ResponseWriter, r *http.Request) error {
 func (p *pages) drawForm(w http.ResponseWriter, r *http.Request, values url.Values, refusal error) error {
 	ctx, cancel := context.WithTimeout(r.Context(), pagePatience)
 	defer cancel()
-	v := submitView{resourceForm: resourceForm{values: values}, paths: p.pathsLike(values.Get("path"))}
+	v := submitView{resourceForm: resourceForm{values: values}, paths: p.pathsLike(ctx, values.Get("path"))}
 	if values.Get("visit") == "" {
 		values.Set("visit", visit(ctx))
 	}
@@ -139,24 +144,16 @@ func (p *pages) drawForm(w http.ResponseWriter, r *http.Request, values url.Valu
 }
 
 // pathsLike completes a path that is being typed.
-func (p *pages) pathsLike(typed string) (paths []string) {
+func (p *pages) pathsLike(ctx context.Context, typed string) (paths []string) {
 	dir, start := filepath.Split(typed)
-	// The trailing dot keeps this from opening a named pipe.
-	folder, err := os.Open(p.Jobs.Abs(dir) + "/.")
-	if err != nil {
-		return nil
-	}
-	defer folder.Close()
-	entries, _ := folder.ReadDir(5000)
-	for _, entry := range entries {
-		name := entry.Name()
-		if len(paths) < 50 && strings.HasPrefix(name, start) && (name[0] != '.' || start != "") && utf8.ValidString(name) {
-			if entry.IsDir() {
-				name += "/"
-			}
-			paths = append(paths, dir+name)
+	list, _ := p.Files.List(ctx, files.Query{Path: dir, Filter: start + "*", Hidden: strings.HasPrefix(start, "."), Natural: true, Limit: 50})
+	for _, entry := range list.Entries {
+		if entry.Leads == files.Folder {
+			entry.Name += "/"
+		}
+		if utf8.ValidString(entry.Name) {
+			paths = append(paths, dir+entry.Name)
 		}
 	}
-	slices.Sort(paths)
 	return paths
 }
