@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -159,16 +160,37 @@ func (s *Service) Undo(id string) (Operation, error) {
 	return op.Operation, err
 }
 
-// sweep finishes a deletion of this user's that a killed server left.
-func (s *Service) sweep(n node) {
+// PartialsKept is how long an upload or other unfinished work may lie untouched.
+const PartialsKept = 7 * 24 * time.Hour
+
+// leftBehind reports whether n is a deletion that a killed server did not finish,
+// or work in progress that was abandoned. It must be this user's.
+func (s *Service) leftBehind(n node) bool {
+	info, err := n.lstat()
+	if err != nil || int(statOf(info).Uid) != os.Getuid() {
+		return false
+	}
+	// A long operation may still need it.
+	if slices.ContainsFunc(s.operations(), func(op *operation) bool { return op.snapshot().busy() }) {
+		return false
+	}
+	name := filepath.Base(n.name)
+	if strings.HasPrefix(name, partialPrefix) {
+		return s.since(time.Unix(statOf(info).Ctim.Unix())) > PartialsKept
+	}
 	var at int64
-	_, err := fmt.Sscanf(strings.TrimPrefix(filepath.Base(n.name), deletedPrefix), "%d-", &at)
-	if err != nil || time.Since(time.Unix(at, 0)) < abandoned {
+	_, err = fmt.Sscanf(name, deletedPrefix+"%d-", &at)
+	return err == nil && s.since(time.Unix(at, 0)) > abandoned
+}
+
+func (o Operation) busy() bool { return o.State == Running || !o.UndoUntil.IsZero() }
+
+// sweep removes n in the background if it was left behind.
+func (s *Service) sweep(n node) {
+	if !s.leftBehind(n) {
 		return
 	}
 	if _, tried := s.sweeping.LoadOrStore(n.real, true); !tried {
-		if info, err := n.lstat(); err == nil && int(statOf(info).Uid) == os.Getuid() {
-			go s.discard(n) //nolint:errcheck // nobody is waiting to hear
-		}
+		go s.discard(n) //nolint:errcheck // nobody is waiting to hear
 	}
 }

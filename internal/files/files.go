@@ -14,7 +14,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"portico/internal/problem"
 	"portico/internal/state"
@@ -36,16 +38,22 @@ type Options struct {
 type Service struct {
 	Options
 	owners names
+	since  func(time.Time) time.Duration
 
 	saving   sync.Mutex // makes a save's check and its rename one step
 	mu       sync.Mutex
 	opened   map[string]*os.Root // by resolved path
 	running  []*operation
 	sweeping sync.Map
+
+	uploading sync.Map     // the lock of each upload in use
+	expired   atomic.Int64 // when abandoned uploads were last looked for
 }
 
 // New does no I/O.
-func New(o Options) *Service { return &Service{Options: o, opened: map[string]*os.Root{}} }
+func New(o Options) *Service {
+	return &Service{Options: o, since: time.Since, opened: map[string]*os.Root{}}
+}
 
 // Abs makes a path absolute and clean. "" and "~" are the home directory.
 func (s *Service) Abs(path string) string {

@@ -90,9 +90,12 @@ func (s *Service) page(ctx context.Context, q Query) (n node, names []string, li
 	var x index
 	matches := Matcher(q.Filter)
 	err = readNames(ctx, int(dir.Fd()), func(name []byte, kind uint8) error {
-		switch {
-		case bytes.HasPrefix(name, []byte(deletedPrefix)):
+		deleted := bytes.HasPrefix(name, []byte(deletedPrefix))
+		if deleted || bytes.HasPrefix(name, []byte(partialPrefix)) {
 			s.sweep(n.child(string(name)))
+		}
+		switch {
+		case deleted:
 		case q.Filter != "" && !matches(string(name)):
 		case name[0] == '.' && !q.Hidden:
 			list.Hidden++

@@ -69,8 +69,10 @@ const (
 
 // partial is where n is built. It is in the same folder, so it gets the same
 // group and ACL. Messages about it name n.
-func (n node) partial() node {
-	temp := n.sibling(partialPrefix + rand.Text()[:12])
+func (n node) partial() node { return n.partialNamed(rand.Text()[:12]) }
+
+func (n node) partialNamed(nonce string) node {
+	temp := n.sibling(partialPrefix + nonce)
 	temp.path = n.path
 	return temp
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
@@ -39,6 +40,13 @@ const (
 	Replace  Conflict = "replace"
 	Skip     Conflict = "skip"
 )
+
+func (c Conflict) check() error {
+	if !slices.Contains([]Conflict{Refuse, KeepBoth, Replace, Skip}, c) {
+		return problem.New(problem.Malformed, "bad_conflict", "%.40q is no way out of a conflict.", c).Then("Choose keep_both, replace or skip.").In("conflict")
+	}
+	return nil
+}
 
 // Request is one long operation on some files.
 type Request struct {
@@ -117,8 +125,8 @@ func (s *Service) folder(path string) (node, error) {
 
 // prepare refuses what it can at once, and returns the work.
 func (s *Service) prepare(ctx context.Context, r Request) (func(*operation) error, error) {
-	if !slices.Contains([]Conflict{Refuse, KeepBoth, Replace, Skip}, r.Conflict) {
-		return nil, problem.New(problem.Malformed, "bad_conflict", "%q is no way out of a conflict.", r.Conflict).Then("Choose keep_both, replace or skip.").In("conflict")
+	if err := r.Conflict.check(); err != nil {
+		return nil, err
 	}
 	find := s.entry
 	switch r.Action {
@@ -224,23 +232,35 @@ func taken(to node, conflict Conflict, folder bool) error {
 
 // settle renames from to its final name, as conflict says, and returns that name.
 func settle(from, to node, conflict Conflict) (node, error) {
-	name := filepath.Base(to.name)
-	extension := filepath.Ext(strings.TrimPrefix(name, "."))
-	if info, err := from.lstat(); err == nil && info.IsDir() {
-		if extension = ""; conflict == Replace {
-			conflict = Refuse
+	info, err := from.lstat()
+	folder := err == nil && info.IsDir()
+	for number := 1; ; number++ {
+		final := to.numbered(number, folder)
+		err := rename(from, final, conflict == Replace && !folder)
+		if conflict != KeepBoth || !errors.Is(err, fs.ErrExist) {
+			return final, err
 		}
+	}
+}
+
+// numbered gives a.txt, a-2.txt and so on: spaces and brackets are a nuisance in a shell.
+func (n node) numbered(number int, folder bool) node {
+	if number == 1 {
+		return n
+	}
+	name := filepath.Base(n.name)
+	extension := filepath.Ext(strings.TrimPrefix(name, "."))
+	if folder || len(extension) > 20 {
+		extension = ""
 	} else if strings.HasSuffix(name, ".tar"+extension) {
 		extension = ".tar" + extension
 	}
-	for number := 2; ; number++ {
-		err := rename(from, to, conflict == Replace)
-		if conflict != KeepBoth || !errors.Is(err, fs.ErrExist) {
-			return to, err
-		}
-		// No spaces or brackets, which are a nuisance in a shell.
-		to = to.sibling(fmt.Sprintf("%s-%d%s", strings.TrimSuffix(name, extension), number, extension))
+	stem, ending := strings.TrimSuffix(name, extension), fmt.Sprintf("-%d%s", number, extension)
+	for len(stem)+len(ending) > unix.NAME_MAX {
+		_, size := utf8.DecodeLastRuneInString(stem)
+		stem = stem[:len(stem)-size]
 	}
+	return n.sibling(stem + ending)
 }
 
 // build has write make a file or folder under a partial name, and gives it its
