@@ -181,16 +181,27 @@ func (tab *Tab) Text(selector string) string {
 	return Eval[string](tab, query(selector)+".innerText")
 }
 
-// Click clicks the middle of the element, once it can be seen.
-func (tab *Tab) Click(selector string) {
+// middle scrolls to the element, once it can be seen, and returns where its middle is.
+func (tab *Tab) middle(selector string) (at [2]float64) {
 	tab.t.Helper()
-	tab.See(selector)
-	at := Eval[[2]float64](tab, `(e => {
-		e.scrollIntoView({block: "center"});
-		const box = e.getClientRects()[0];
-		return [box.x + box.width / 2, box.y + box.height / 2];
-	})(`+query(selector)+`)`)
-	Do(tab, chromedp.MouseClickXY(at[0], at[1]))
+	testbed.Eventually(tab.t, func() (err error) {
+		tab.See(selector)
+		// An update may replace the element between the two steps.
+		at, err = try(tab, chromedp.Evaluate[[2]float64](`(e => {
+			e.scrollIntoView({block: "center"});
+			const box = e.getClientRects()[0];
+			return [box.x + box.width / 2, box.y + box.height / 2];
+		})(`+query(selector)+`)`))
+		return err
+	})
+	return at
+}
+
+// Click clicks the middle of the element.
+func (tab *Tab) Click(selector string, options ...chromedp.MouseOption) {
+	tab.t.Helper()
+	at := tab.middle(selector)
+	Do(tab, chromedp.MouseClickXY(at[0], at[1], options...))
 }
 
 // Follow clicks the element, and waits for the page that it leads to.
