@@ -32,7 +32,6 @@ var icons = map[string]string{
 	"move":     "M4 12h15M14 7l5 5-5 5",
 	"eye":      "M2 12c3-8 17-8 20 0-3 8-17 8-20 0zM12 10a2 2 0 1 0 0 4 2 2 0 0 0 0-4z",
 	"save":     "M4 4h13l3 3v13H4zM8 4v5h7V4M8 20v-6h8v6",
-	"more":     "M5 12v.01M12 12v.01M19 12v.01",
 	"home":     "M4 11l8-7 8 7v9h-5v-6H9v6H4z",
 	"neutral":  "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM12 11v5M12 8v.01",
 	"busy":     "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM10 9l5 3-5 3z",
@@ -66,7 +65,7 @@ func Icon(name string) templ.Component {
 		var templ_7745c5c3_Var2 string
 		templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(icons[name]).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `ui/icons.templ`, Line: 37, Col: 79}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `ui/icons.templ`, Line: 36, Col: 79}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 		if templ_7745c5c3_Err != nil {
