@@ -1,4 +1,5 @@
 import { all, on, onUpdate } from "./dom";
+import { forgetDrafts } from "./editor/drafts";
 import { follow } from "./live";
 import { notifying, setNotifying } from "./notify";
 import { preference, setPreference } from "./store";
@@ -26,4 +27,5 @@ export function startPreferences(): void {
   on("change", "[data-preference=keys]", (box: HTMLInputElement) => setPreference("keys", box.checked ? "" : "off"));
   on("change", "[data-preference=notify]", (box: HTMLInputElement) => void setNotifying(box.checked).then(changed));
   on("click", "[data-notify]", () => void setNotifying(true).then(changed));
+  on("submit", 'form[action="/signout"]', forgetDrafts);
 }
