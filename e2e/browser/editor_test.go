@@ -3,6 +3,7 @@ package browser_test
 import (
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -53,15 +54,15 @@ func TestEditorSavesByKeyboardAndSubmits(t *testing.T) {
 	v.editFile(name, editedScript)
 	v.See(".code-keyword", "for")
 	v.Audit("editor")
-	v.Keys("gj/?\r")
+	v.Keys("gj/?")
 	v.See("#state", "Unsaved changes")
 	v.chord(kb.ModifierCtrl, 's')
-	v.savedAs(name, "gj/?\n"+editedScript)
+	v.savedAs(name, "gj/?"+editedScript)
 
 	v.Keys("\t" + kb.Escape + "\t")
 	v.Await(`document.activeElement.id == "wrap"`)
 	v.chord(kb.ModifierMeta, 's')
-	v.savedAs(name, "gj/?\n  "+editedScript)
+	v.savedAs(name, "  gj/?"+editedScript)
 	v.chord(kb.ModifierCtrl, 'f')
 	v.Keys("sample\r")
 	v.See(".cm-searchMatch-selected", "sample")
@@ -186,6 +187,22 @@ func TestAFailedSaveSaysWhyAndKeepsTheText(t *testing.T) {
 	v.See("#trouble", "You are signed out")
 	v.See(".cm-content", "my new one")
 	v.onDisk("f.txt", "my one")
+}
+
+func TestASaveOnAFullDiskLeavesTheOldContent(t *testing.T) {
+	v := onLocal(t)
+	v.Expect("status of 507")
+	disk := v.user.Mkdir("disk")
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=4k"); err != nil {
+		testbed.Missing(t, "to mount a small file system")
+	}
+	t.Cleanup(func() { testbed.Must(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
+	v.editFile("disk/f.txt", "one")
+	v.Keys("my ")
+	v.Click("#save")
+	v.See("#trouble", "the disk is full")
+	v.See(".cm-content", "my one")
+	v.onDisk("disk/f.txt", "one")
 }
 
 func TestEditorRespectsPermissions(t *testing.T) {

@@ -80,7 +80,7 @@ func (c *Content) text() (string, Encoding, error) {
 }
 
 func notText(path string) error {
-	return problem.New(problem.Refused, NotText, "%q is not text.", path).Then("Read it in parts, or download it.")
+	return problem.New(problem.Refused, NotText, "%q is not text: it holds NUL bytes or many control characters.", path).Then("Read it in parts, or download it.")
 }
 
 // SaveText saves t in its TextFormat if the file still has t's Version, and returns

@@ -28,6 +28,14 @@ var (
 // SVG that is opened as a page.
 const inertPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; frame-ancestors 'self'; sandbox"
 
+// ownOrigin is the portal as the browser knows it. A policy needs it to name a path.
+func ownOrigin(r *http.Request) string {
+	if r.TLS != nil {
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
+}
+
 func rawURL(path string) string { return "/files/raw?path=" + text.Encode(path) }
 
 // raw serves an image or a PDF for the browser to show.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/a-h/templ"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	gfm "github.com/yuin/goldmark/extension"
@@ -21,9 +22,11 @@ import (
 // cookie, and lets a click on a link leave the frame.
 const markdownSandbox = "allow-same-origin allow-top-navigation-by-user-activation"
 
-const markdownPolicy = "default-src 'none'; style-src 'self'; img-src 'self' data:; form-action 'none'; base-uri 'none'; frame-ancestors 'self'; sandbox " + markdownSandbox
+// markdownPolicy lets an image ask for nothing of the portal but an image.
+func markdownPolicy(r *http.Request) string {
+	return "default-src 'none'; style-src 'self'; img-src data: " + ownOrigin(r) + "/files/raw; form-action 'none'; base-uri 'none'; frame-ancestors 'self'; sandbox " + markdownSandbox
+}
 
-// maxMarkdown bounds the work, which some texts make grow faster than their size.
 const maxMarkdown = resources.MB / 4
 
 // markdownFormat leaves raw HTML and javascript: links out, as goldmark does by default.
@@ -46,11 +49,14 @@ func (v *viewPages) markdown(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return drawUnder(markdownPolicy, w, r, http.StatusOK, markdownDocument(shownFile{path: t.Path}, html, body != t.Body))
+	return drawUnder(markdownPolicy(r), w, r, http.StatusOK, markdownDocument(shownFile{path: t.Path}, html, body != t.Body))
 }
 
 // renderMarkdown makes relative links and images lead to the files beside it, in dir.
 func renderMarkdown(body, dir string) (string, error) {
+	if tangled(body) {
+		return "<p>This file has too much markup in one block, so it is shown as plain text.</p><pre>" + templ.EscapeString(body) + "</pre>", nil
+	}
 	data := []byte(frontMatter.ReplaceAllString(body, "~~~~~~\n${1}~~~~~~\n"))
 	document := markdownFormat.Parser().Parse(source.NewReader(data))
 	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
@@ -72,6 +78,20 @@ func renderMarkdown(body, dir string) (string, error) {
 	var html strings.Builder
 	err := markdownFormat.Renderer().Render(&html, data, document)
 	return html.String(), err
+}
+
+// tangled reports whether parsing could take minutes. The time grows with the
+// square of the marks in a block.
+func tangled(body string) bool {
+	work := 0
+	for block := range strings.SplitSeq(body, "\n\n") {
+		marks := 0
+		for _, mark := range ">[*_~" {
+			marks += strings.Count(block, string(mark))
+		}
+		work += marks * marks
+	}
+	return work > 10_000*10_000
 }
 
 // localLink turns a path into the URL that shows its file, and leaves other destinations alone.

@@ -58,13 +58,9 @@ func (g *grants) find(secret string, now time.Time) (grant, bool) {
 	return g.list[at], true
 }
 
-// reportBase is the URL of a grant's folder. A policy needs it whole to name a path.
+// reportBase is the URL of a grant's folder.
 func reportBase(r *http.Request, secret string) string {
-	scheme := "http://"
-	if r.TLS != nil {
-		scheme = "https://"
-	}
-	return scheme + r.Host + reportPrefix + secret + "/"
+	return ownOrigin(r) + reportPrefix + secret + "/"
 }
 
 // drawReport frames a report. The page's frame-src is what keeps the report

@@ -32,10 +32,11 @@ func TestMarkdownLinksLeadToFilesAndNeverToScripts(t *testing.T) {
 		"[n](#part)":                    `<a href="#part">`,
 		"[n](javascript:alert(1))":      `<a href=""`,
 		"<script>alert(1)</script>":     "<!-- raw HTML omitted -->",
+		strings.Repeat(">", 200_000):    "<pre>&gt;&gt;",
 		"---\ntitle: x\n---\ntext":      "<pre><code>title: x\n</code></pre>",
 	} {
 		if html, err := renderMarkdown(body, "/h/p"); err != nil || !strings.Contains(html, want) {
-			t.Errorf("%q gave %q, %v; want %q", body, html, err, want)
+			t.Errorf("%.80q gave %.200q, %v; want %q", body, html, err, want)
 		}
 	}
 }

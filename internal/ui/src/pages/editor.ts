@@ -144,6 +144,7 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   const button = event.submitter as HTMLButtonElement | null;
   const to = button?.dataset.to;
+  view.focus();
   if (to) save({}, () => location.assign(to));
   else if (button?.id === "overwrite") save({ version: button.value });
   else if (button?.id === "convert") save({ encoding: button.value });
