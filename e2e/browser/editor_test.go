@@ -38,7 +38,7 @@ func (v visit) chord(modifier kb.Modifier, letter rune) {
 func (v visit) onDisk(name, want string) {
 	v.t.Helper()
 	if got, err := os.ReadFile(v.user.Path(name)); err != nil || string(got) != want {
-		v.t.Fatalf("%q holds %q, %v; want %q", name, got, err, want)
+		v.t.Fatalf("%q holds %.300q, %v; want %.300q", name, got, err, want)
 	}
 }
 
@@ -242,4 +242,13 @@ func TestEditorWorksWithoutScripts(t *testing.T) {
 	v.onDisk("f.txt", "theirs")
 	v.Follow("#overwrite")
 	v.savedAs("f.txt", "λ\n")
+}
+
+func TestEditorTakesAFileAtItsLimit(t *testing.T) {
+	v := onLocal(t)
+	content := strings.Repeat("\x80", 4<<20) // one line, and three times as long in UTF-8
+	v.editFile("f.txt", content)
+	v.Keys(kb.Delete)
+	v.Click("#save")
+	v.savedAs("f.txt", content[1:])
 }

@@ -84,8 +84,7 @@ func TestSavingUnchangedTextGivesTheSameBytes(t *testing.T) {
 		data, _ := encodings[seed%len(encodings)].encode(content)
 		checkTextRoundTrip(t, data, edited)
 		checkTextRoundTrip(t, []byte(content), edited)
-		checkTextRoundTrip(t, rapid.SliceOf(rapid.Byte()).Example(seed), "a
-")
+		checkTextRoundTrip(t, rapid.SliceOf(rapid.Byte()).Example(seed), "a\n")
 	}
 }
 
