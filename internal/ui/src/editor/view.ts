@@ -90,8 +90,6 @@ export function createView(body: string, file: string, changed: () => void): Edi
   });
   showCursor(view.state);
   void chooseLanguage(view, file);
-  // Letters typed here are text, and not the portal's shortcuts.
-  parent.addEventListener("keydown", (event) => event.stopPropagation());
   byId("find").addEventListener("click", () => openSearchPanel(view));
   const wrap = byId<HTMLInputElement>("wrap");
   wrap.addEventListener("change", () =>
