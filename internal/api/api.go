@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"portico/internal/jobs"
 	"portico/internal/problem"
 	"portico/internal/terminal"
+	"portico/internal/text"
 )
 
 // Prefix is where the API is served.
@@ -56,7 +58,7 @@ func New(s Services) http.Handler {
 			return
 		}
 		// The API takes no forms, and this is what `curl -d` calls any body.
-		if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
+		if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" && r.URL.Path != Prefix+"/files/content" {
 			r.Header.Set("Content-Type", "application/json")
 		}
 		routes().ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), tokenKey{}, token)))
@@ -93,26 +95,56 @@ func (s Services) routes() http.Handler {
 	s.fileOperations(api)
 	s.composerOperations(api)
 	s.terminalOperations(api)
+	s.uploadRoutes(api, mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, pattern := mux.Handler(r); pattern == "" {
-			WriteProblem(w, problem.New(problem.NotFound, "no_such_operation", "The API has no operation %s %s.", r.Method, r.URL.Path).
-				Then("See %s/openapi.json.", Prefix))
+			noSuchOperation(mux, w, r)
+			return
+		}
+		// A parameter that cannot be read would be dropped, and its default used.
+		if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
+			WriteProblem(w, problem.New(problem.Malformed, "bad_query", "The query cannot be read: %v.", err).Then("Percent-encode its values: write a %% as %%25."))
 			return
 		}
 		mux.ServeHTTP(w, r)
 	})
 }
 
-// register adds an operation whose errors become problem documents.
+func noSuchOperation(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		if _, pattern := mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL}); pattern != "" {
+			allowed = append(allowed, method)
+		}
+	}
+	p := problem.New(problem.NotFound, "no_such_operation", "The API has no operation %s %s.", r.Method, r.URL.Path)
+	if len(allowed) == 0 {
+		WriteProblem(w, p.Then("See %s/openapi.json.", Prefix))
+		return
+	}
+	p.Code = "method_not_allowed"
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	ProblemOf(p.Then("Use %s.", text.List(allowed, "or"))).withStatus(http.StatusMethodNotAllowed).write(w)
+}
+
+// register adds an operation whose errors become problem documents. A GET has
+// firstAnswer to do its work.
 func register[In, Out any](api huma.API, route, id, summary string, status int, handle func(context.Context, *In) (*Out, error)) {
-	method, path, _ := strings.Cut(route, " ")
-	operation := huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, DefaultStatus: status, MaxBodyBytes: 16 << 20}
-	huma.Register(api, operation, func(ctx context.Context, in *In) (*Out, error) {
-		if method == http.MethodGet {
+	registerUntimed(api, route, id, summary, status, func(ctx context.Context, in *In) (*Out, error) {
+		if strings.HasPrefix(route, http.MethodGet) {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, firstAnswer)
 			defer cancel()
 		}
+		return handle(ctx, in)
+	})
+}
+
+// registerUntimed is register for a read that may take as long as its client waits.
+func registerUntimed[In, Out any](api huma.API, route, id, summary string, status int, handle func(context.Context, *In) (*Out, error)) {
+	method, path, _ := strings.Cut(route, " ")
+	operation := huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, DefaultStatus: status, MaxBodyBytes: 16 << 20}
+	huma.Register(api, operation, func(ctx context.Context, in *In) (*Out, error) {
 		out, err := handle(ctx, in)
 		if err != nil {
 			return nil, ProblemOf(err)
@@ -151,8 +183,15 @@ func (p *Problem) GetStatus() int { return p.Status }
 func (*Problem) ContentType(string) string { return "application/problem+json" }
 
 // WriteProblem answers a request with err.
-func WriteProblem(w http.ResponseWriter, err error) {
-	p := ProblemOf(err)
+func WriteProblem(w http.ResponseWriter, err error) { ProblemOf(err).write(w) }
+
+// withStatus is for the statuses that only HTTP has a use for.
+func (p *Problem) withStatus(status int) *Problem {
+	p.Title, p.Status = http.StatusText(status), status
+	return p
+}
+
+func (p *Problem) write(w http.ResponseWriter) {
 	if p.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="Portico"`)
 	}

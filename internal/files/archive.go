@@ -56,6 +56,12 @@ func (s *Service) prepareArchive(r Request, nodes []node) (func(*operation) erro
 		return nil, err
 	}
 	to := dir.child(r.Name)
+	if _, err := to.lstat(); err == nil && r.Conflict == Skip {
+		return func(*operation) error { return nil }, nil
+	}
+	if r.Conflict == Replace && slices.ContainsFunc(nodes, func(n node) bool { return n.real == to.real }) {
+		return nil, problem.New(problem.Refused, "into_itself", "%q cannot go into itself.", to.path).Then("Choose another name.").In("name")
+	}
 	return func(op *operation) error {
 		if err := op.measure(nodes...); err != nil {
 			return err
@@ -77,6 +83,7 @@ func (s *Service) Zipper(paths ...string) (func(context.Context, io.Writer) erro
 		find = s.follow
 	}
 	nodes, err := s.nodes(paths, find)
+	nodes = outermost(nodes)
 	return func(ctx context.Context, w io.Writer) error {
 		op := s.newOperation(ctx)
 		defer op.cancel()
@@ -113,7 +120,7 @@ func (op *operation) pack(w io.Writer, format Format, nodes []node) error {
 
 // packEntry passes over what it cannot read. A failure to write ends the work.
 func (op *operation) packEntry(add packer, n node, name string) error {
-	if base := filepath.Base(n.name); n.deleted() || strings.HasPrefix(base, partialPrefix) {
+	if reserved(filepath.Base(n.name)) {
 		return nil
 	}
 	info, err := n.lstat()

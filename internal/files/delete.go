@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"portico/internal/problem"
 )
 
@@ -69,17 +71,15 @@ func (op *operation) hide(n node, folders map[string]node) bool {
 
 // remove deletes a tree. It follows no links, and goes on past what it may not delete.
 func (op *operation) remove(n node) error {
-	err := n.vol.Remove(n.name)
+	err := n.unlink()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		if info, statErr := n.lstat(); statErr == nil && info.IsDir() {
-			if info.Mode().Perm()&0o700 != 0o700 && int(statOf(info).Uid) == os.Getuid() {
-				_ = n.vol.Chmod(n.name, info.Mode()|0o700) // such as Go's module cache, or a read-only data set
-			}
+			n.unlock(info)
 			before := op.skips
 			if err := op.skip(n.each(op.remove)); err != nil || op.skips > before {
 				return err
 			}
-			err = n.vol.Remove(n.name)
+			err = n.unlink()
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -89,6 +89,30 @@ func (op *operation) remove(n node) error {
 		return stop
 	}
 	return op.skip(explain("delete", n.path, err))
+}
+
+// unlock lets the user empty a folder of their own that is read-only, such as Go's
+// module cache or a data set.
+func (n node) unlock(info fs.FileInfo) {
+	if info.Mode().Perm()&0o700 != 0o700 && int(statOf(info).Uid) == os.Getuid() {
+		_ = n.vol.Chmod(n.name, info.Mode()|0o700)
+	}
+}
+
+// unlink removes one name. A full copy-on-write file system may have no room to
+// do even that until the file is emptied.
+func (n node) unlink() error {
+	err := n.vol.Remove(n.name)
+	if !errors.Is(err, unix.EDQUOT) && !errors.Is(err, unix.ENOSPC) {
+		return err
+	}
+	if f, failure := n.content(os.O_WRONLY); failure == nil {
+		if statOf(f.Info).Nlink == 1 && f.Truncate(0) == nil {
+			_ = f.Sync()
+		}
+		_ = f.Close()
+	}
+	return n.vol.Remove(n.name)
 }
 
 // discard removes work in progress or something deleted, whatever is cancelled.
@@ -149,7 +173,8 @@ func (s *Service) Undo(id string) (Operation, error) {
 	}
 	for _, t := range trash {
 		if back, failure := settle(t.now, t.was, KeepBoth); failure != nil {
-			err = explain("bring back", t.now.path, failure)
+			err = problem.From(explain("bring back", t.now.path, failure)).
+				Then("It is still there as %q: rename that in a terminal within %d minutes.", filepath.Base(t.now.name), abandoned/time.Minute)
 		} else {
 			op.made(back.path)
 		}

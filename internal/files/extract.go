@@ -1,12 +1,7 @@
 package files
 
 import (
-	"archive/tar"
-	"archive/zip"
-	"bufio"
 	"cmp"
-	"compress/bzip2"
-	"compress/gzip"
 	"errors"
 	"io"
 	"io/fs"
@@ -114,6 +109,7 @@ type unpacker struct {
 	allowance     int64
 	written       int64
 	members       int
+	folder        string // that of the member before
 	links         []member
 }
 
@@ -141,89 +137,13 @@ func (u *unpacker) reserve(members int, size int64) error {
 	return nil
 }
 
-func (u *unpacker) readZip(source *Content) error {
-	archive, err := zip.NewReader(source, source.Info.Size())
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return err
-	}
-	// The reader fails a member that is longer than it says, so these can be trusted.
-	var total int64
-	for _, f := range archive.File {
-		total += int64(min(f.UncompressedSize64, 1<<60))
-		if err := u.reserve(len(archive.File), total); err != nil {
-			return err
-		}
-		if encrypted := f.Flags&1 != 0; encrypted {
-			return u.refuse("bad_archive", "needs a password.")
-		}
-	}
-	u.op.expect(Amount{len(archive.File), resources.Size(total)})
-	for _, f := range archive.File {
-		if err := u.addZipped(f); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (u *unpacker) addZipped(f *zip.File) error {
-	m := member{name: f.Name, mode: f.Mode(), modified: f.Modified, size: int64(f.UncompressedSize64)}
-	if fromUnix := f.CreatorVersion>>8 == 3; !fromUnix {
-		if m.name = strings.ReplaceAll(m.name, `\`, "/"); strings.HasSuffix(m.name, "/") { // as Windows writes them
-			m.mode |= fs.ModeDir
-		}
-	}
-	if strings.HasPrefix(m.name, "__MACOSX/") { // the Finder's own notes
-		return nil
-	}
-	content, err := f.Open()
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	if m.content = content; m.mode&fs.ModeSymlink != 0 {
-		target, err := io.ReadAll(io.LimitReader(content, 4096))
-		if m.link = string(target); err != nil {
-			return err
-		}
-	}
-	return u.add(m)
-}
-
-func (u *unpacker) readTar(source *Content, format Format) (err error) {
-	var stream io.Reader = bufio.NewReaderSize(source, 256<<10)
-	switch format {
-	case TarGz:
-		if stream, err = gzip.NewReader(stream); err != nil {
-			return err
-		}
-	case TarBz2:
-		stream = bzip2.NewReader(stream)
-	}
-	for archive := tar.NewReader(stream); ; {
-		h, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			// The checksum comes after tar's padding.
-			_, err = io.Copy(io.Discard, io.LimitReader(stream, 16<<20))
-			return err
-		}
-		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
-			return err
-		}
-		m := member{h.Name, h.FileInfo().Mode(), h.ModTime, h.Size, h.Linkname, h.Typeflag == tar.TypeLink, archive}
-		if h.Typeflag == tar.TypeXGlobalHeader {
-			m.name, m.mode = ".", fs.ModeDir|0o777
-		}
-		if err := u.add(m); err != nil {
-			return err
-		}
-	}
-}
-
 func (u *unpacker) add(m member) error {
 	u.members, u.written = u.members+1, u.written+min(m.size, 1<<60)+int64(len(m.link))
 	if err := cmp.Or(u.reserve(u.members, u.written), u.op.step(1, 0)); err != nil {
 		return err
+	}
+	if m.name == "/" && m.mode.IsDir() { // as Dropbox writes
+		return nil
 	}
 	if !filepath.IsLocal(m.name) || m.hard && !filepath.IsLocal(m.link) {
 		return u.refuse("archive_escapes", "holds %q, which would be written outside its folder.", m.name)
@@ -232,10 +152,11 @@ func (u *unpacker) add(m member) error {
 		return u.refuse("archive_too_large", "has folders nested more than %d deep.", maxDepth)
 	}
 	n := node{u.root, ".", u.path, ""}.child(m.name)
-	err := u.root.MkdirAll(filepath.Dir(m.name), 0o777)
+	err := u.makeFolder(filepath.Dir(m.name))
 	switch {
-	case err != nil:
+	case err != nil, m.hard && filepath.Clean(m.link) == m.name: // tar was given the file twice
 	case m.hard:
+		_ = u.root.Remove(m.name)
 		err = u.root.Link(filepath.Clean(m.link), m.name)
 	case m.mode.IsDir():
 		err = u.root.MkdirAll(m.name, m.mode.Perm()|0o700)
@@ -259,6 +180,25 @@ func (u *unpacker) add(m member) error {
 		return u.op.skip(problem.New(problem.Refused, "not_a_file", "%q is a pipe or a device, and was left out.", m.name).Then("Use a terminal if you need it."))
 	}
 	return explain("write", n.path, err)
+}
+
+// makeFolder counts the folders that no member names, of which a few bytes can
+// ask for hundreds.
+func (u *unpacker) makeFolder(name string) error {
+	if name == "." || name == u.folder {
+		return nil
+	}
+	err := u.root.Mkdir(name, 0o777)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = u.makeFolder(filepath.Dir(name)); err == nil {
+			err = u.root.Mkdir(name, 0o777)
+		}
+	}
+	if u.folder = name; errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	u.members++
+	return cmp.Or(err, u.reserve(u.members, 0))
 }
 
 type readerFunc func([]byte) (int, error)

@@ -42,8 +42,8 @@ type Service struct {
 
 	saving   sync.Mutex // makes a save's check and its rename one step
 	mu       sync.Mutex
-	opened   map[string]*os.Root // by resolved path
 	running  []*operation
+	opened   sync.Map // each root, by its resolved path
 	sweeping sync.Map
 
 	uploading sync.Map     // the lock of each upload in use
@@ -52,7 +52,7 @@ type Service struct {
 
 // New does no I/O.
 func New(o Options) *Service {
-	return &Service{Options: o, since: time.Since, opened: map[string]*os.Root{}}
+	return &Service{Options: o, since: time.Since}
 }
 
 // Abs makes a path absolute and clean. "" and "~" are the home directory.
@@ -137,15 +137,27 @@ func (s *Service) locate(shown, target string) (node, error) {
 		Then("You can use %s.", text.List(s.Roots, "and"))
 }
 
-func (s *Service) root(dir string) (root *os.Root, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if root = s.opened[dir]; root == nil {
-		if root, err = os.OpenRoot(dir); err == nil {
-			s.opened[dir] = root
+// root keeps each root open, until its name leads to another folder.
+func (s *Service) root(dir string) (*os.Root, error) {
+	now, err := os.Stat(dir)
+	if err != nil {
+		return nil, err
+	}
+	if known, ok := s.opened.Load(dir); ok {
+		if known, _ := known.(openRoot); os.SameFile(known.info, now) {
+			return known.Root, nil
 		}
 	}
+	root, err := os.OpenRoot(dir)
+	if err == nil {
+		s.opened.Store(dir, openRoot{root, now}) // the old one closes when nothing uses it
+	}
 	return root, err
+}
+
+type openRoot struct {
+	*os.Root
+	info fs.FileInfo
 }
 
 // Allowed reports whether path may be used.
@@ -185,8 +197,8 @@ func explain(verb, path string, err error) error {
 
 // CheckName refuses what cannot be the name of one file.
 func CheckName(name string) error {
-	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00") || strings.HasPrefix(name, deletedPrefix) {
-		return problem.New(problem.Malformed, "bad_name", "%.80q cannot be a file's name.", name).Then("Give a name, without a slash.").In("name")
+	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00") || reserved(name) {
+		return problem.New(problem.Malformed, "bad_name", "%.80q cannot be a file's name.", name).Then("Give a name without a slash, that does not start with .portico-.").In("name")
 	}
 	return nil
 }

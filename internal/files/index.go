@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -148,6 +150,29 @@ func (x *index) order(natural, reverse bool) func(a, b item) int {
 		}
 		return bytes.Compare(x.name(&a), x.name(&b))
 	}
+}
+
+// cursor holds all that an item is sorted by, so it outlasts the file.
+func (x *index) cursor(it *item) string {
+	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, cursorFormat, it.value, it.kind, x.name(it)))
+}
+
+const cursorFormat = "%d %d %q"
+
+// dropThrough removes the items up to a cursor's, and reports whether it was a cursor.
+func (x *index) dropThrough(cursor string, natural bool, order func(a, b item) int) bool {
+	raw, _ := base64.RawURLEncoding.DecodeString(cursor)
+	var value int64
+	var kind uint8
+	var name string
+	if _, err := fmt.Sscanf(string(raw), cursorFormat, &value, &kind, &name); err != nil || len(name) > unix.PathMax {
+		return false
+	}
+	x.add([]byte(name), kind, natural)
+	x.items[len(x.items)-1].value = value
+	last := x.items[len(x.items)-1]
+	x.items = slices.DeleteFunc(x.items, func(it item) bool { return order(it, last) <= 0 })
+	return true
 }
 
 // sortRange makes items[from:to] what it would be if all the items were sorted,

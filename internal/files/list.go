@@ -25,19 +25,26 @@ type Query struct {
 	Hidden  bool   // include names that start with a dot
 	Filter  string // see Matcher
 	Offset  int
-	Limit   int
+	// After is the Next of the page before. Unlike Offset, it misses and repeats
+	// nothing when names come and go meanwhile.
+	After string
+	Limit int
 }
 
 // Listing is one page of a folder.
 type Listing struct {
 	Path    string
 	Entries []Entry
-	Total   int // that match
-	Hidden  int // that would match too, with Query.Hidden
+	Total   int    // that match
+	Hidden  int    // that would match too, with Query.Hidden
+	Next    string // "" on the last page
 }
 
 // MaxEntries is the most names that a folder can have and still be listed.
 const MaxEntries = 10_000_000
+
+// maxText keeps the offsets in an index within 32 bits.
+const maxText = 1 << 31
 
 // Matcher returns a test of names, in either letter case. A pattern with * or ?
 // must match the whole name; any other may stand anywhere in it.
@@ -99,8 +106,8 @@ func (s *Service) page(ctx context.Context, q Query) (n node, names []string, li
 		case q.Filter != "" && !matches(string(name)):
 		case name[0] == '.' && !q.Hidden:
 			list.Hidden++
-		case len(x.items) == MaxEntries:
-			return problem.New(problem.Refused, "folder_too_large", "%q has more than 10,000,000 names.", n.path).Then("Give a filter, or use a terminal.")
+		case len(x.items) == MaxEntries || len(x.text) > maxText:
+			return problem.New(problem.Refused, "folder_too_large", "%q has too many names to list: the most is 10,000,000.", n.path).Then("Give a filter, or use a terminal.")
 		default:
 			x.add(name, kind, q.Natural)
 		}
@@ -112,9 +119,17 @@ func (s *Service) page(ctx context.Context, q Query) (n node, names []string, li
 	x.look(ctx, int(dir.Fd()), by, q.Natural)
 
 	list.Path, list.Total = n.path, len(x.items)
-	first := min(max(q.Offset, 0), list.Total)
-	end := first + min(max(q.Limit, 0), list.Total-first)
-	sortRange(x.items, first, end, x.order(q.Natural, reverse))
+	order := x.order(q.Natural, reverse)
+	if q.After != "" && !x.dropThrough(q.After, q.Natural, order) {
+		return n, nil, list, problem.New(problem.Malformed, "bad_cursor", "The cursor is not one that this list gave.").
+			Then("Pass the value of `next` unchanged.").In("cursor")
+	}
+	first := min(max(q.Offset, 0), len(x.items))
+	end := first + min(max(q.Limit, 0), len(x.items)-first)
+	sortRange(x.items, first, end, order)
+	if first < end && end < len(x.items) {
+		list.Next = x.cursor(&x.items[end-1])
+	}
 	for _, it := range x.items[first:end] {
 		names = append(names, string(x.name(&it)))
 	}

@@ -67,6 +67,11 @@ const (
 	deletedPrefix = ".portico-deleted-"
 )
 
+// reserved reports whether Portico would hide or sweep away a file of this name.
+func reserved(name string) bool {
+	return strings.HasPrefix(name, partialPrefix) || strings.HasPrefix(name, deletedPrefix)
+}
+
 // partial is where n is built. It is in the same folder, so it gets the same
 // group and ACL. Messages about it name n.
 func (n node) partial() node { return n.partialNamed(rand.Text()[:12]) }
@@ -88,12 +93,29 @@ func (n node) create(perm fs.FileMode) (*os.File, error) {
 }
 
 // enter opens a folder as a volume of its own, which nothing below it can leave.
+// It refuses a link, which someone may have put in the folder's place just now.
 func (n node) enter() (inside node, leave func(), err error) {
-	root, err := n.vol.OpenRoot(n.name)
+	root, err := n.vol.OpenRoot(n.name + "/.") // never a named pipe, on which it would wait
 	if err != nil {
 		return node{}, nil, err
 	}
+	opened, err := root.Lstat(".")
+	if named, _ := n.lstat(); err == nil && !os.SameFile(opened, named) {
+		err = unix.ENOTDIR
+	}
+	if err != nil {
+		_ = root.Close()
+		return node{}, nil, err
+	}
 	return node{root, ".", n.path, n.real}, func() { _ = root.Close() }, nil
+}
+
+// sync makes the names in a folder last, where the file system can.
+func (n node) sync() {
+	if dir, err := n.open(os.O_RDONLY | unix.O_DIRECTORY); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
+	}
 }
 
 // each visits the entries of a folder, those that wait to be purged included.

@@ -46,6 +46,9 @@ type Operation struct {
 
 const (
 	maxRunning = 16
+	// maxWaitedFor is higher, as a script may send many quick deletions at once.
+	maxWaitedFor = 256
+	maxKept      = 1000
 	// keptFor is how long an operation that has ended can be asked about.
 	keptFor = time.Hour
 )
@@ -64,7 +67,8 @@ type operation struct {
 	Operation
 	skipped   []error // the first few
 	skips     int
-	strict    bool // nothing may be passed over
+	durable   bool           // a copy is synced, as it may become the only one
+	moved     map[stamp]bool // what a move has copied so far; nothing may then be passed over
 	trash     []trashed
 	dismissed bool
 }
@@ -107,7 +111,7 @@ func (op *operation) made(path string) {
 
 // skip notes a fault with one file, and returns nil if the rest should go on.
 func (op *operation) skip(err error) error {
-	if err == nil || op.strict || errors.Is(err, errCancelled) || problem.From(err).Kind == problem.NoSpace {
+	if err == nil || op.moved != nil || errors.Is(err, errCancelled) || problem.From(err).Kind == problem.NoSpace {
 		return err
 	}
 	if op.skips++; len(op.skipped) < 20 {
@@ -131,30 +135,38 @@ func (op *operation) outcome(err error) error {
 
 // Start checks a request, and carries it out in the background.
 func (s *Service) Start(ctx context.Context, r Request) (Operation, error) {
-	work, err := s.prepare(ctx, r)
+	op, err := s.start(ctx, r, maxRunning)
 	if err != nil {
 		return Operation{}, err
+	}
+	return op.snapshot(), nil
+}
+
+func (s *Service) start(ctx context.Context, r Request, limit int) (*operation, error) {
+	work, err := s.prepare(ctx, r)
+	if err != nil {
+		return nil, err
 	}
 	op := s.newOperation(context.WithoutCancel(ctx))
 	op.Operation = Operation{ID: rand.Text()[:12], Action: r.Action, Subject: s.Subject(r.Paths), State: Running}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	active := 0
+	active, surplus := 0, len(s.running)-maxKept
 	s.running = slices.DeleteFunc(s.running, func(other *operation) bool {
 		state := other.snapshot()
 		if state.State == Running {
 			active++
 		}
-		return state.State != Running && time.Since(state.Ended) > keptFor
+		surplus--
+		return !state.busy() && (surplus >= 0 || s.since(state.Ended) > keptFor)
 	})
-	if active >= maxRunning {
+	if active >= limit {
 		op.cancel()
-		return Operation{}, problem.New(problem.Conflict, "too_many_operations", "%d file operations are running already.", active).Then("Wait for one to end.")
+		return nil, problem.New(problem.Conflict, "too_many_operations", "%d file operations are running already.", active).Then("Wait for one to end.")
 	}
 	s.running = append(s.running, op)
-	started := op.Operation
 	go op.run(work)
-	return started, nil
+	return op, nil
 }
 
 func (op *operation) run(work func(*operation) error) {
@@ -183,13 +195,9 @@ func (op *operation) run(work func(*operation) error) {
 
 // Do is Start and Wait together. The work is cancelled if ctx ends.
 func (s *Service) Do(ctx context.Context, r Request) (Operation, error) {
-	started, err := s.Start(ctx, r)
+	op, err := s.start(ctx, r, maxWaitedFor)
 	if err != nil {
-		return started, err
-	}
-	op, err := s.operation(started.ID)
-	if err != nil {
-		return started, err
+		return Operation{}, err
 	}
 	defer context.AfterFunc(ctx, op.cancel)()
 	<-op.ended

@@ -2,13 +2,10 @@ package files
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
@@ -29,24 +26,6 @@ const (
 	Archive Action = "archive"
 	Extract Action = "extract"
 )
-
-// Conflict says what to do when a name is taken.
-type Conflict string
-
-// The ways out of a conflict. A folder is never replaced, and replaces nothing.
-const (
-	Refuse   Conflict = ""
-	KeepBoth Conflict = "keep_both" // the new one gets a number
-	Replace  Conflict = "replace"
-	Skip     Conflict = "skip"
-)
-
-func (c Conflict) check() error {
-	if !slices.Contains([]Conflict{Refuse, KeepBoth, Replace, Skip}, c) {
-		return problem.New(problem.Malformed, "bad_conflict", "%.40q is no way out of a conflict.", c).Then("Choose keep_both, replace or skip.").In("conflict")
-	}
-	return nil
-}
 
 // Request is one long operation on some files.
 type Request struct {
@@ -80,13 +59,16 @@ func (s *Service) Subject(paths []string) string {
 	return text.Count(len(paths), "item") + ` in "` + text.Line(filepath.Base(filepath.Dir(first))) + `"`
 }
 
-// nodes finds each path that is not inside another of them.
+// nodes finds each path, once.
 func (s *Service) nodes(paths []string, find func(string) (node, error)) (nodes []node, err error) {
 	if len(paths) == 0 {
 		return nil, problem.New(problem.Malformed, "nothing_chosen", "No file is chosen.").Then("Choose one or more.").In("paths")
 	}
 	chosen := map[string]bool{}
 	for _, path := range paths {
+		if path == "" { // more likely an unset variable than the home
+			return nil, problem.New(problem.Malformed, "bad_path", "One of the paths is empty.").Then("Write ~ for your home.").In("paths")
+		}
 		n, err := find(path)
 		if err == nil {
 			_, err = n.lstat()
@@ -98,6 +80,15 @@ func (s *Service) nodes(paths []string, find func(string) (node, error)) (nodes 
 			chosen[n.real], nodes = true, append(nodes, n)
 		}
 	}
+	return nodes, nil
+}
+
+// outermost drops the nodes that lie inside others.
+func outermost(nodes []node) []node {
+	chosen := map[string]bool{}
+	for _, n := range nodes {
+		chosen[n.real] = true
+	}
 	return slices.DeleteFunc(nodes, func(n node) bool {
 		for dir := n.real; dir != "/"; {
 			if dir = filepath.Dir(dir); chosen[dir] {
@@ -105,7 +96,7 @@ func (s *Service) nodes(paths []string, find func(string) (node, error)) (nodes 
 			}
 		}
 		return false
-	}), nil
+	})
 }
 
 // folder finds a folder to put things in.
@@ -138,6 +129,9 @@ func (s *Service) prepare(ctx context.Context, r Request) (func(*operation) erro
 	nodes, err := s.nodes(r.Paths, find)
 	if err != nil {
 		return nil, err
+	}
+	if r.Action != Access || r.Recursive {
+		nodes = outermost(nodes)
 	}
 	if r.To == "" && (r.Action == Archive || r.Action == Extract) {
 		r.To = filepath.Dir(nodes[0].path)
@@ -190,7 +184,7 @@ func (s *Service) Measure(ctx context.Context, paths ...string) (total Amount, c
 	}
 	op := s.newOperation(ctx)
 	defer op.cancel()
-	complete = op.measure(nodes...) == nil
+	complete = op.measure(outermost(nodes)...) == nil
 	return op.Total, complete, nil
 }
 
@@ -213,68 +207,5 @@ func (op *operation) measure(nodes ...node) error {
 			return errCancelled
 		}
 	}
-	return nil
-}
-
-// taken refuses a target that exists, unless conflict gives a way out.
-func taken(to node, conflict Conflict, folder bool) error {
-	info, err := to.lstat()
-	switch {
-	case err != nil, conflict == KeepBoth, conflict == Skip:
-		return nil
-	case conflict == Refuse:
-		return explain("create", to.path, fs.ErrExist)
-	case folder || info.IsDir():
-		return problem.New(problem.Conflict, Exists, "%q already exists, and a folder is never replaced.", to.path).Then("Keep both, or delete it first.")
-	}
-	return nil
-}
-
-// settle renames from to its final name, as conflict says, and returns that name.
-func settle(from, to node, conflict Conflict) (node, error) {
-	info, err := from.lstat()
-	folder := err == nil && info.IsDir()
-	for number := 1; ; number++ {
-		final := to.numbered(number, folder)
-		err := rename(from, final, conflict == Replace && !folder)
-		if conflict != KeepBoth || !errors.Is(err, fs.ErrExist) {
-			return final, err
-		}
-	}
-}
-
-// numbered gives a.txt, a-2.txt and so on: spaces and brackets are a nuisance in a shell.
-func (n node) numbered(number int, folder bool) node {
-	if number == 1 {
-		return n
-	}
-	name := filepath.Base(n.name)
-	extension := filepath.Ext(strings.TrimPrefix(name, "."))
-	if folder || len(extension) > 20 {
-		extension = ""
-	} else if strings.HasSuffix(name, ".tar"+extension) {
-		extension = ".tar" + extension
-	}
-	stem, ending := strings.TrimSuffix(name, extension), fmt.Sprintf("-%d%s", number, extension)
-	for len(stem)+len(ending) > unix.NAME_MAX {
-		_, size := utf8.DecodeLastRuneInString(stem)
-		stem = stem[:len(stem)-size]
-	}
-	return n.sibling(stem + ending)
-}
-
-// build has write make a file or folder under a partial name, and gives it its
-// final one only if that succeeds.
-func (op *operation) build(to node, conflict Conflict, write func(temp node) error) error {
-	temp := to.partial()
-	err := write(temp)
-	if err == nil {
-		to, err = settle(temp, to, conflict)
-	}
-	if err != nil {
-		_ = op.service.discard(temp)
-		return explain("write", to.path, err)
-	}
-	op.made(to.path)
 	return nil
 }

@@ -150,7 +150,7 @@ func (u *upload) fail(err error) error {
 }
 
 func (u *upload) remove() error {
-	err := u.temp.vol.Remove(u.temp.name)
+	err := u.temp.unlink()
 	u.forget()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -1,0 +1,199 @@
+package files
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"portico/internal/problem"
+	"portico/internal/resources"
+)
+
+// Condition says when a save may happen. Its zero value is always.
+type Condition struct {
+	// Version is those that the file may have, with commas between, or "*" for any.
+	Version string
+	New     bool // there must be no such file
+}
+
+// Changed is the code of the problem for a save whose Condition does not hold.
+const Changed = "file_changed"
+
+func (c Condition) check(path string, old *Content) error {
+	switch {
+	case c.New && old != nil:
+		return explain("create", path, fs.ErrExist)
+	case c.Version != "" && old == nil:
+		return problem.New(problem.Changed, Changed, "%q was deleted or moved after you read it.", path).Then("Save it anew, if it should exist.")
+	case c.Version != "" && c.Version != "*" && !strings.Contains(c.Version, old.Version()):
+		return problem.New(problem.Changed, Changed, "%q has changed since you read it.", path).Then("Read it again, or choose to overwrite it.")
+	}
+	return nil
+}
+
+// Save writes a file whole, or leaves it as it was, and returns its new version.
+// A file that exists keeps its mode, owner, group, ACL and links of both kinds.
+func (s *Service) Save(path string, content io.Reader, when Condition) (version string, created bool, err error) {
+	n, err := s.follow(path)
+	if err != nil {
+		return "", false, err
+	}
+	old, err := n.writable(when)
+	if err != nil {
+		return "", false, err
+	}
+	temp, perm := n.partial(), fs.FileMode(0o666)
+	if old != nil {
+		_ = old.Close()
+		perm = 0o600 // until it has the old file's mode
+	} else if err := CheckName(filepath.Base(n.name)); err != nil {
+		return "", false, err
+	}
+	staged, err := temp.create(perm)
+	if old != nil && errors.Is(err, fs.ErrPermission) {
+		// The file may be written though its folder may not.
+		temp = node{unconfined{}, os.TempDir(), n.path, ""}.child("x").partial()
+		staged, err = temp.create(perm)
+	}
+	if err != nil {
+		return "", false, s.explainWrite(n.path, err)
+	}
+	defer temp.unlink() //nolint:errcheck // it has gone if it was renamed
+	defer staged.Close()
+	if _, err = io.Copy(staged, content); err == nil {
+		err = staged.Sync()
+	}
+	if err == nil {
+		created, err = s.publish(n, temp, staged, when)
+	}
+	if err != nil {
+		return "", false, s.explainWrite(n.path, err)
+	}
+	// The staged file is what was saved, whatever has happened to the name since.
+	info, err := staged.Stat()
+	if err == nil && resources.Size(info.Size()) > hashedUpTo {
+		info, err = n.lstat()
+	}
+	if err != nil {
+		return "", created, explain("read", n.path, err)
+	}
+	return (&Content{staged, n.path, info}).Version(), created, nil
+}
+
+// writable opens the file that a save would replace, or returns nil if there is none.
+func (n node) writable(when Condition) (*Content, error) {
+	old, err := n.content(os.O_RDWR)
+	if _, missing := n.lstat(); errors.Is(missing, fs.ErrNotExist) {
+		old, err = nil, nil
+	} else if when.New && missing == nil {
+		err = explain("create", n.path, fs.ErrExist)
+	}
+	if err == nil {
+		err = when.check(n.path, old)
+	}
+	if err != nil && old != nil {
+		_ = old.Close()
+	}
+	return old, err
+}
+
+// publish gives the staged content the name n.
+func (s *Service) publish(n, temp node, staged *os.File, when Condition) (created bool, err error) {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	old, err := n.writable(when)
+	if err != nil {
+		return false, err
+	}
+	if old == nil {
+		return true, rename(temp, n, false)
+	}
+	defer old.Close()
+	if statOf(old.Info).Nlink == 1 && temp.vol == n.vol && filepath.Dir(temp.name) == filepath.Dir(n.name) && takeOver(staged, old) == nil {
+		return false, rename(temp, n, true)
+	}
+	return false, overwrite(old, staged)
+}
+
+// takeOver gives f all that old has but its content.
+func takeOver(f *os.File, old *Content) error {
+	stat := statOf(old.Info)
+	if err := f.Chown(int(stat.Uid), int(stat.Gid)); err != nil {
+		return err
+	}
+	if err := copyAttributes(f, old.File); err != nil {
+		return err
+	}
+	return unix.Fchmod(int(f.Fd()), stat.Mode&0o7777)
+}
+
+// copyAttributes copies the ACL, and what it can of the other extended attributes.
+func copyAttributes(f, old *os.File) error {
+	const acl = "system.posix_acl_access"
+	from, to := int(old.Fd()), int(f.Fd())
+	_ = unix.Fremovexattr(to, acl) // one that it inherited, if any
+	if size, _ := unix.Flistxattr(from, nil); size <= 0 {
+		return nil
+	}
+	names, value := make([]byte, 64<<10), make([]byte, 64<<10)
+	size, _ := unix.Flistxattr(from, names)
+	for name := range bytes.SplitSeq(names[:max(size, 0)], []byte{0}) {
+		if size, err := unix.Fgetxattr(from, string(name), value); err == nil {
+			// Lustre and SELinux have attributes that only they may set.
+			if err := unix.Fsetxattr(to, string(name), value[:size], 0); err != nil && bytes.Contains(name, []byte("acl")) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// overwrite writes in place, where a rename would cut a hard link or change the
+// owner. It keeps the old bytes meanwhile, and puts them back after a failure.
+func overwrite(old *Content, staged *os.File) error {
+	backup, err := os.CreateTemp("", partialPrefix)
+	if err != nil {
+		return err
+	}
+	defer backup.Close()
+	put := func(to, from *os.File) (int64, error) {
+		size, err := io.Copy(io.NewOffsetWriter(to, 0), io.NewSectionReader(from, 0, math.MaxInt64))
+		return size, cmp.Or(err, to.Sync())
+	}
+	oldSize, err := put(backup, old.File)
+	if err != nil {
+		_ = os.Remove(backup.Name())
+		return explain("keep a copy in", os.TempDir(), err)
+	}
+	written, err := put(old.File, staged)
+	if err == nil {
+		err = old.Truncate(written)
+	}
+	if err != nil {
+		_ = staged.Truncate(0) // which may free the room that is needed
+		_ = old.Truncate(oldSize)
+		_, _ = put(old.File, backup)
+		if was, is := hashOf(backup, oldSize+1), hashOf(old.File, oldSize+1); was == "" || was != is {
+			return problem.From(explain("write", old.Path, err)).Then("It may be damaged. Its old content is in %s.", backup.Name())
+		}
+	}
+	_ = os.Remove(backup.Name())
+	return err
+}
+
+// explainWrite is explain for a write. A full disk also ends the chance to undo
+// deletions, as the user needs that room more.
+func (s *Service) explainWrite(path string, err error) error {
+	if err = explain("write", path, err); err != nil && problem.From(err).Kind == problem.NoSpace {
+		s.purgeAll()
+	}
+	return err
+}
