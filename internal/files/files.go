@@ -9,6 +9,7 @@ package files
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -179,6 +180,8 @@ func explain(verb, path string, err error) error {
 		return err
 	case errors.Is(err, fs.ErrExist):
 		return problem.New(problem.Conflict, Exists, "%q already exists.", path).Then("Choose another name, or say what to do with it.")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return refuse(problem.Malformed, "cut_short", "the content ended too soon", "Send it again.")
 	case errors.Is(err, syscall.ELOOP):
 		return refuse(problem.Refused, "link_loop", "its links go round in a loop", "Delete or mend the link.")
 	case errors.Is(err, syscall.ENAMETOOLONG):

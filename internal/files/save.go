@@ -164,29 +164,48 @@ func overwrite(old *Content, staged *os.File) error {
 		return err
 	}
 	defer backup.Close()
-	put := func(to, from *os.File) (int64, error) {
-		size, err := io.Copy(io.NewOffsetWriter(to, 0), io.NewSectionReader(from, 0, math.MaxInt64))
-		return size, cmp.Or(err, to.Sync())
-	}
-	oldSize, err := put(backup, old.File)
+	oldSize, err := copySpan(backup, old.File, 0, math.MaxInt64)
 	if err != nil {
 		_ = os.Remove(backup.Name())
 		return explain("keep a copy in", os.TempDir(), err)
 	}
-	written, err := put(old.File, staged)
+	// What makes the file longer goes first, so that a full quota mostly stops it
+	// before any old byte is touched.
+	var head int64
+	tail, err := copySpan(old.File, staged, oldSize, math.MaxInt64)
 	if err == nil {
-		err = old.Truncate(written)
+		head, err = copySpan(old.File, staged, 0, oldSize)
 	}
-	if err != nil {
-		_ = staged.Truncate(0) // which may free the room that is needed
-		_ = old.Truncate(oldSize)
-		_, _ = put(old.File, backup)
-		if was, is := hashOf(backup, oldSize+1), hashOf(old.File, oldSize+1); was == "" || was != is {
-			return problem.From(explain("write", old.Path, err)).Then("It may be damaged. Its old content is in %s.", backup.Name())
-		}
+	if err == nil {
+		err = old.Truncate(head + tail)
+	}
+	if err != nil && !restore(old.File, backup, staged, oldSize) {
+		return problem.From(explain("write", old.Path, err)).Then("It may be damaged. Its old content is in %s.", backup.Name())
 	}
 	_ = os.Remove(backup.Name())
 	return err
+}
+
+// copySpan copies and syncs the bytes from start up to end, each to the same offset.
+func copySpan(to, from *os.File, start, end int64) (int64, error) {
+	size, err := io.Copy(io.NewOffsetWriter(to, start), io.NewSectionReader(from, start, end-start))
+	return size, cmp.Or(err, to.Sync())
+}
+
+// restore reports whether f is like backup again. It first frees what room it
+// can, which a copy-on-write file system gives back only when synced.
+func restore(f, backup, staged *os.File, size int64) bool {
+	want := hashOf(backup, size+1)
+	for range 3 {
+		_ = staged.Truncate(0)
+		_ = f.Truncate(size)
+		if want != "" && hashOf(f, size+1) == want {
+			return f.Sync() == nil
+		}
+		_ = unix.Syncfs(int(f.Fd()))
+		_, _ = copySpan(f, backup, 0, size)
+	}
+	return false
 }
 
 // explainWrite is explain for a write. A full disk also ends the chance to undo

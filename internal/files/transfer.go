@@ -66,6 +66,9 @@ func (s *Service) prepareTransfer(r Request, nodes []node) (func(*operation) err
 				return op.build(to, conflict, func(temp node) error { return op.copy(from, temp) })
 			}
 		}
+		if len(sources) == 1 {
+			return transfer(sources[0], targets[0], r.Conflict)
+		}
 		for i, from := range sources {
 			if err := op.skip(transfer(from, targets[i], r.Conflict)); err != nil {
 				return err

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"portico/testbed"
+)
+
+func init() { benchmarks["list"] = list }
+
+// list times the first page of a folder of 100,000 files, and of 1,000,000.
+func list(r *run) {
+	user := testbed.Local(r)
+	portal := user.Serve()
+	firstPage := func(dir, query string, count int) func() time.Duration {
+		return timing(func() {
+			r.expect(portal.API(http.MethodGet, "/files?path="+dir+query, "").Body, fmt.Sprintf(`"total":%d,`, count))
+		})
+	}
+	orders := []struct {
+		name, query string
+		limit       float64
+	}{
+		{"name", "", 0.25}, {"name as on the page", "&natural=true", 0.25}, {"size", "&sort=size", 0.5}, {"time", "&sort=modified", 0.5},
+	}
+	small := manyFiles(r, user.Mkdir("small"), 100_000)
+	cases := []func() time.Duration{timing(func() { testbed.Must(r, user.Command("ls", "-l", small).Run()) })}
+	for _, order := range orders {
+		cases = append(cases, firstPage(small, order.query, 100_000))
+	}
+	took := medians(11, cases...)
+	for i, order := range orders {
+		r.ratio("First page of 100,000 files by "+order.name, took[i+1], "`ls -l`", took[0], order.limit)
+	}
+
+	large := manyFiles(r, user.Mkdir("large"), 1_000_000)
+	for _, order := range orders {
+		took := medians(5, firstPage(small, order.query, 100_000), firstPage(large, order.query, 1_000_000))
+		r.ratio("First page of 1,000,000 files by "+order.name, took[1], "100,000 files", took[0], 12)
+	}
+	peak := peakMB(r, portal.Pid)
+	r.report("Peak memory, listing 1,000,000 files", fmt.Sprintf("%.0f MB", peak), "", "300 MB", peak < 300)
+}
+
+// manyFiles fills a folder, in no order, with files of several sizes that take no room.
+func manyFiles(r *run, dir string, count int) string {
+	for _, i := range rand.New(rand.NewPCG(1, 2)).Perm(count) {
+		f, err := os.Create(filepath.Join(dir, fmt.Sprintf("sample_%07d.fastq", i)))
+		testbed.Must(r, err)
+		testbed.Must(r, f.Truncate(int64(i*7919%100_000)))
+		testbed.Must(r, f.Close())
+	}
+	syscall.Sync()
+	return dir
+}
+
+// peakMB is the most memory that a process has held.
+func peakMB(r *run, pid int) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	testbed.Must(r, err)
+	var kb float64
+	_, err = fmt.Sscan(strings.SplitAfter(string(status), "VmHWM:")[1], &kb)
+	testbed.Must(r, err)
+	return kb / 1024
+}
