@@ -37,13 +37,17 @@ func TestAFullQuotaIsNamedAndLeavesNoPart(t *testing.T) {
 		alice.Exec("/bin/sync", "-f", dir) // btrfs frees room only then
 	}
 
-	// A file with hard links is written in place. These sizes run out of room at each stage of that.
-	for _, c := range []struct {
-		name string
-		kb   int
-	}{{"new", 12288}, {"old", 12288}, {"linked", 5000}, {"linked", 3500}} {
-		name := c.name
-		answer := portal.API("PUT", "/files/content?path=q/"+name, big[:c.kb<<10])
+	// A file with hard links is written in place. These fit beside the old content once, but not twice.
+	for _, kb := range []int{3500, 5000} {
+		linked = noise(kb << 10)
+		equal(t, "a save in place", portal.API("PUT", "/files/content?path=q/linked", linked).Status, 200)
+		intact("a save in place")
+		linked = "short"
+		equal(t, "a shorter one", portal.API("PUT", "/files/content?path=q/linked", linked).Status, 200)
+		intact("a shorter one")
+	}
+	for _, name := range []string{"new", "old", "linked"} {
+		answer := portal.API("PUT", "/files/content?path=q/"+name, big)
 		isProblem(t, answer, 507, "quota_full")
 		has(t, answer.Body, "quota", "q/"+name)
 		intact("saving " + name)

@@ -34,9 +34,9 @@ func (c Conflict) check() error {
 
 // taken refuses a target that exists, unless conflict gives a way out.
 func taken(to node, conflict Conflict, folder bool) error {
-	info, err := to.lstat()
+	info, _ := to.lstat()
 	switch {
-	case err != nil, conflict == KeepBoth, conflict == Skip:
+	case info == nil, conflict == KeepBoth, conflict == Skip:
 		return nil
 	case conflict == Refuse:
 		return explain("create", to.path, fs.ErrExist)

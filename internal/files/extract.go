@@ -78,7 +78,7 @@ func (op *operation) extract(archive, dir node) error {
 	if err != nil {
 		return explain("write", to.path, err)
 	}
-	defer root.Close()
+	defer root.Close() //nolint:errcheck // it holds no data
 
 	u := &unpacker{op: op, root: root, path: to.path, archive: archive.path}
 	u.allowance = max(int64(MinAllowance), MaxRatio*source.Info.Size())

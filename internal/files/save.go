@@ -68,24 +68,24 @@ func (s *Service) Save(path string, content io.Reader, when Condition) (version 
 	}
 	defer temp.unlink() //nolint:errcheck // it has gone if it was renamed
 	defer staged.Close()
-	if _, err = io.Copy(staged, content); err == nil {
-		err = staged.Sync()
-	}
-	if err == nil {
+	size, err := io.Copy(staged, content)
+	if err = cmp.Or(err, staged.Sync()); err == nil {
+		if resources.Size(size) <= hashedUpTo { // of what was saved, whatever happens to the name later
+			version = `"` + hashOf(staged, size) + `"`
+		}
 		created, err = s.publish(n, temp, staged, when)
 	}
 	if err != nil {
 		return "", false, s.explainWrite(n.path, err)
 	}
-	// The staged file is what was saved, whatever has happened to the name since.
-	info, err := staged.Stat()
-	if err == nil && resources.Size(info.Size()) > hashedUpTo {
-		info, err = n.lstat()
+	if version != "" {
+		return version, created, nil
 	}
+	info, err := n.lstat()
 	if err != nil {
 		return "", created, explain("read", n.path, err)
 	}
-	return (&Content{staged, n.path, info}).Version(), created, nil
+	return (&Content{Info: info}).Version(), created, nil
 }
 
 // writable opens the file that a save would replace, or returns nil if there is none.
@@ -120,7 +120,7 @@ func (s *Service) publish(n, temp node, staged *os.File, when Condition) (create
 	if statOf(old.Info).Nlink == 1 && temp.vol == n.vol && filepath.Dir(temp.name) == filepath.Dir(n.name) && takeOver(staged, old) == nil {
 		return false, rename(temp, n, true)
 	}
-	return false, overwrite(old, staged)
+	return false, overwrite(old, temp, staged)
 }
 
 // takeOver gives f all that old has but its content.
@@ -158,32 +158,47 @@ func copyAttributes(f, old *os.File) error {
 
 // overwrite writes in place, where a rename would cut a hard link or change the
 // owner. It keeps the old bytes meanwhile, and puts them back after a failure.
-func overwrite(old *Content, staged *os.File) error {
-	backup, err := os.CreateTemp("", partialPrefix)
+func overwrite(old *Content, temp node, staged *os.File) error {
+	// The staged file has shown that there is room, and now gives that room up: a
+	// copy-on-write file system needs it even to write in place.
+	fresh, _, err := setAside(staged)
+	if err != nil {
+		return err
+	}
+	defer fresh.Close()
+	_ = os.Remove(fresh.Name())
+	backup, oldSize, err := setAside(old.File)
 	if err != nil {
 		return err
 	}
 	defer backup.Close()
-	oldSize, err := copySpan(backup, old.File, 0, math.MaxInt64)
-	if err != nil {
-		_ = os.Remove(backup.Name())
-		return explain("keep a copy in", os.TempDir(), err)
-	}
+	_, _ = temp.unlink(), staged.Close()
+
 	// What makes the file longer goes first, so that a full quota mostly stops it
 	// before any old byte is touched.
 	var head int64
-	tail, err := copySpan(old.File, staged, oldSize, math.MaxInt64)
+	tail, err := copySpan(old.File, fresh, oldSize, math.MaxInt64)
 	if err == nil {
-		head, err = copySpan(old.File, staged, 0, oldSize)
+		head, err = copySpan(old.File, fresh, 0, oldSize)
 	}
 	if err == nil {
 		err = old.Truncate(head + tail)
 	}
-	if err != nil && !restore(old.File, backup, staged, oldSize) {
+	if err != nil && !restore(old.File, backup, oldSize) {
 		return problem.From(explain("write", old.Path, err)).Then("It may be damaged. Its old content is in %s.", backup.Name())
 	}
 	_ = os.Remove(backup.Name())
 	return err
+}
+
+// setAside copies a file to the temporary folder.
+func setAside(f *os.File) (aside *os.File, size int64, err error) {
+	if aside, err = os.CreateTemp("", partialPrefix); err == nil {
+		if size, err = copySpan(aside, f, 0, math.MaxInt64); err != nil {
+			_, _ = os.Remove(aside.Name()), aside.Close()
+		}
+	}
+	return aside, size, explain("keep a copy in", os.TempDir(), err)
 }
 
 // copySpan copies and syncs the bytes from start up to end, each to the same offset.
@@ -192,12 +207,11 @@ func copySpan(to, from *os.File, start, end int64) (int64, error) {
 	return size, cmp.Or(err, to.Sync())
 }
 
-// restore reports whether f is like backup again. It first frees what room it
-// can, which a copy-on-write file system gives back only when synced.
-func restore(f, backup, staged *os.File, size int64) bool {
+// restore reports whether f is like backup again. A copy-on-write file system
+// gives back room only when it is synced.
+func restore(f, backup *os.File, size int64) bool {
 	want := hashOf(backup, size+1)
 	for range 3 {
-		_ = staged.Truncate(0)
 		_ = f.Truncate(size)
 		if want != "" && hashOf(f, size+1) == want {
 			return f.Sync() == nil

@@ -119,3 +119,16 @@ func TestOneOfManySavesFromOneVersionWins(t *testing.T) {
 	group.Wait()
 	f.same("saves", wins.Load(), int32(1))
 }
+
+func TestASaveInPlaceThatFailsPutsTheOldBytesBack(t *testing.T) {
+	f := newFixture(t)
+	f.sh(`printf 'old content' >backup; printf 'NEW content and more' >f`)
+	damaged, err := os.OpenFile(f.Abs("f"), os.O_RDWR, 0)
+	testbed.Must(t, err)
+	defer damaged.Close()
+	backup, err := f.Open("backup")
+	testbed.Must(t, err)
+	defer backup.Close()
+	f.same("restored", restore(damaged, backup.File, backup.Info.Size()), true)
+	f.holds(".", "backup=old content f=old content")
+}
