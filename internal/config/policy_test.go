@@ -51,3 +51,15 @@ func TestAPathWithAMissingVariableIsEmpty(t *testing.T) {
 		}
 	}
 }
+
+func TestABareTildeIsTheHome(t *testing.T) {
+	t.Setenv("HOME", "/home/ada")
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(path, []byte("data_dir: ~\npolicy: {file_roots: [~, /data]}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s, err := Read(path)
+	if err != nil || s.DataDir != "/home/ada" || !slices.Equal(s.Policy.FileRoots, []OptionalPath{"/home/ada", "/data"}) {
+		t.Errorf("got %q and %q, %v", s.DataDir, s.Policy.FileRoots, err)
+	}
+}

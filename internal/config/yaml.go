@@ -96,6 +96,9 @@ func (c *checker) check(node *yaml.Node, t reflect.Type, key string) (*yaml.Node
 		return nil, c.at.fault(key, "the file has more than %s values.", text.Number(maxValues)).Then("Look for an alias that holds itself.")
 	}
 	node = target(node)
+	if isPath := t == reflect.TypeFor[Path]() || t == reflect.TypeFor[OptionalPath](); isPath && node.Value == "~" {
+		node = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: "~"} // the home, and not YAML's null
+	}
 	switch kind := t.Kind(); {
 	case kind == reflect.Struct || kind == reflect.Map:
 		return c.mapping(node, t, key)
