@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	maxFileSize = resources.MB
+	// MaxFileSize is the largest YAML file that is read.
+	MaxFileSize = resources.MB
 	// maxValues counts an alias's values at every use, which also stops one that holds itself.
 	maxValues = 10_000
 )
@@ -44,18 +45,35 @@ func readFile(path string, at origins) (*yaml.Node, error) {
 	var data []byte
 	if err == nil {
 		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, int64(maxFileSize)+1))
+		data, err = io.ReadAll(io.LimitReader(f, int64(MaxFileSize)+1))
 	}
 	if err != nil {
 		return nil, problem.File("read the settings in", path, err)
 	}
-	at[""] = path
-	if resources.Size(len(data)) > maxFileSize {
-		return nil, at.fault("", "the file is larger than %s.", maxFileSize).Then("Check that it is Portico's settings.")
+	return checked(path, data, reflect.TypeFor[Settings](), at)
+}
+
+// Decode reads another of Portico's YAML files, of version 1, as strictly as the
+// settings. into points to a struct, and path is only for messages.
+func Decode(path string, data []byte, into any) error {
+	top, err := checked(path, data, reflect.TypeOf(into).Elem(), origins{})
+	if err != nil {
+		return err
+	}
+	return top.Decode(into)
+}
+
+// ParseYAML returns the top of a file's one document, for a format whose keys
+// are not Portico's to check. An empty file is an empty mapping.
+func ParseYAML(path string, data []byte) (*yaml.Node, error) {
+	at := origins{"": path}
+	if resources.Size(len(data)) > MaxFileSize {
+		return nil, at.fault("", "the file is larger than %s.", MaxFileSize).Then("Check that it is the right file.")
 	}
 	var doc, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	if err = decoder.Decode(&doc); errors.Is(err, io.EOF) {
+	err := decoder.Decode(&doc)
+	if errors.Is(err, io.EOF) {
 		return &yaml.Node{Kind: yaml.MappingNode}, nil
 	}
 	for err == nil {
@@ -68,6 +86,15 @@ func readFile(path string, at origins) (*yaml.Node, error) {
 		return nil, at.fault("", "%s.", words).Then("Correct the YAML there. Save it as UTF-8, and indent with spaces, not tabs.")
 	}
 	top := doc.Content[0]
+	top.HeadComment = strings.TrimSpace(doc.HeadComment + "\n" + top.HeadComment)
+	return top, nil
+}
+
+func checked(path string, data []byte, t reflect.Type, at origins) (*yaml.Node, error) {
+	top, err := ParseYAML(path, data)
+	if err != nil {
+		return nil, err
+	}
 	// The version comes first, as a newer file's keys are unknown here.
 	for pair := range slices.Chunk(top.Content, 2) {
 		if top.Kind != yaml.MappingNode || pair[0].Value != "version" {
@@ -79,7 +106,7 @@ func readFile(path string, at origins) (*yaml.Node, error) {
 		}
 	}
 	at[""] = fmt.Sprintf("%s, line %d", path, top.Line)
-	return (&checker{path: path, at: at}).check(top, reflect.TypeFor[Settings](), "")
+	return (&checker{path: path, at: at}).check(top, t, "")
 }
 
 type checker struct {

@@ -117,6 +117,11 @@ func (c ClusterInfo) fitting(d demand) (fits []*PartitionInfo) {
 	return fits
 }
 
+// Fitting lists the open partitions that can run a request, the best first.
+func (c ClusterInfo) Fitting(r resources.Request) []*PartitionInfo {
+	return c.fitting(demand{Request: r})
+}
+
 // place checks a request against the cluster. For GPUs with no partition named,
 // it picks one if the default does not fit.
 func (c ClusterInfo) place(d demand, array resources.Array) (picked string, err error) {

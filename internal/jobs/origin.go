@@ -95,7 +95,7 @@ func newOrigin(spec sched.Spec, path string, read *jobfile.Job) *origin {
 func (o *origin) submission() Submission {
 	sub := Submission{
 		Script: []byte(o.Script), Workdir: string(o.Workdir), Name: string(o.Name), Array: o.Array,
-		Resources: o.Resources, from: string(o.Path),
+		Resources: o.Resources, Variables: convertValues[string](o.Variables), from: string(o.Path),
 	}
 	for _, arg := range o.Args {
 		sub.Args = append(sub.Args, string(arg))

@@ -31,7 +31,12 @@ type Submission struct {
 	Array     resources.Array
 	Resources resources.Request
 
+	// DefaultName is the job's name if neither Name nor the script gives one.
+	DefaultName string
+
 	Env []string // nil for that of a login
+	// Variables are added to Env. Unlike it they are recorded, so a rerun has them too.
+	Variables map[string]string
 	// Key makes a repeat harmless: one key gives one job.
 	Key string
 
@@ -89,7 +94,7 @@ func (s *Service) plan(ctx context.Context, sub Submission) (*Plan, error) {
 	if err := s.setWorkdir(sub, plan); err != nil {
 		return plan, err
 	}
-	if strings.ContainsRune(strings.Join(sub.Args, "")+sub.Name, 0) {
+	if strings.ContainsRune(strings.Join(sub.Args, "")+sub.Name+sub.DefaultName, 0) {
 		return plan, problem.New(problem.Malformed, "nul_byte", "A job's name and arguments cannot hold a NUL byte.").Then("Remove it.")
 	}
 	site, err := s.currentSite(ctx)
@@ -99,11 +104,15 @@ func (s *Service) plan(ctx context.Context, sub Submission) (*Plan, error) {
 	if err := plan.readScript(sub); err != nil {
 		return plan, err
 	}
+	if err := plan.export(sub.Variables); err != nil {
+		return plan, err
+	}
 	if err := plan.chooseCluster(site); err != nil {
 		return plan, err
 	}
 	if plan.Name == "" {
-		plan.Name, plan.spec.Name = defaultName, defaultName
+		plan.Name = cmp.Or(sub.DefaultName, defaultName)
+		plan.spec.Name = plan.Name
 	}
 	plan.Notes = append(plan.Notes, plan.read.Notes...)
 	return plan, plan.place(plan.cluster.info(ctx, site))

@@ -58,7 +58,7 @@ func (s *Service) Submit(ctx context.Context, sub Submission) (*Submitted, error
 	plan.spec.Tag = in.tag
 	c := plan.cluster
 	in.Cluster, in.Origin = c.Name, newOrigin(plan.spec, plan.path, plan.read)
-	in.Origin.Notes = plan.Notes
+	in.Origin.Notes, in.Origin.Variables = plan.Notes, convertValues[text.Raw](sub.Variables)
 	if err := s.claim(in); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,120 @@
+package composer
+
+import (
+	"context"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"portico/internal/files"
+	"portico/internal/problem"
+)
+
+const (
+	// MaxListed is how many of a folder's files are listed.
+	MaxListed = 100
+	// MaxShown is how much of a script is shown, in bytes.
+	MaxShown = 64 << 10
+	// maxScripts is how many files of each ending are offered as the script.
+	maxScripts = 50
+)
+
+// Contents is what is in the folder of a draft or a template.
+type Contents struct {
+	Files     []files.Entry // the first MaxListed
+	FileCount int
+	Text      string // the first MaxShown bytes of the script
+}
+
+func contentsOf(ctx context.Context, f *files.Service, dir, script string) (Contents, error) {
+	list, err := f.List(unhurried(ctx), files.Query{Path: dir, Natural: true, Limit: MaxListed})
+	c := Contents{Files: list.Entries, FileCount: list.Total}
+	if err == nil && script != "" {
+		data, _ := readUpTo(f, filepath.Join(dir, script), MaxShown) // a script that cannot be read is reported by checkScript
+		c.Text = string(data)
+	}
+	return c, err
+}
+
+// scriptEndings begin with Open OnDemand's two, in its order.
+var scriptEndings = []string{".pbs", ".sh", ".slurm", ".sbatch", ".job", ".bash"}
+
+// scriptsIn lists the files at the top of a folder that are named like scripts.
+func scriptsIn(ctx context.Context, f *files.Service, dir string) (scripts []string) {
+	names, _ := f.Names(unhurried(ctx), files.Query{Path: dir, Limit: files.MaxEntries})
+	for _, ending := range scriptEndings {
+		found := 0
+		for _, name := range names {
+			if found < maxScripts && strings.EqualFold(filepath.Ext(name), ending) {
+				scripts, found = append(scripts, name), found+1
+			}
+		}
+	}
+	return scripts
+}
+
+var directive = regexp.MustCompile(`(?m)^#(SBATCH|PBS)\s`)
+
+// guessScript is the first script with directives, or else the first, or else "".
+func guessScript(ctx context.Context, f *files.Service, dir string) (first string) {
+	for _, name := range scriptsIn(ctx, f, dir) {
+		head, err := readUpTo(f, filepath.Join(dir, name), 8<<10)
+		if directive.Match(head) {
+			return name
+		}
+		if err == nil && first == "" {
+			first = name
+		}
+	}
+	return first
+}
+
+// checkScript returns the clean name of a file that can be read, in or below dir.
+func checkScript(f *files.Service, dir, name string) (string, error) {
+	if name == "" {
+		return "", problem.New(problem.Refused, "no_script", "There is no script in %q.", dir).
+			Then("Add a file that ends in .sh, or choose another file as the script.").In("script")
+	}
+	if name = filepath.Clean(strings.TrimPrefix(name, dir+"/")); !filepath.IsLocal(name) {
+		return "", problem.New(problem.Refused, "bad_script", "The script %.200q is outside the folder %q.", name, dir).Then("Copy it there first.").In("script")
+	}
+	if _, err := readUpTo(f, filepath.Join(dir, name), 0); absent(err) {
+		return "", problem.New(problem.Refused, "no_script", "The script %.200q is not in %q.", name, dir).Then("Put it back, or choose another script.").In("script")
+	} else if err != nil {
+		return "", problem.From(err).In("script")
+	}
+	return name, nil
+}
+
+// checkFolder refuses a path that does not lead to a folder that can be listed.
+func checkFolder(ctx context.Context, f *files.Service, path string) error {
+	entry, err := f.Stat(ctx, path)
+	if err == nil && entry.Leads != files.Folder {
+		return problem.New(problem.Refused, "not_a_folder", "%q does not lead to a folder that Portico may use.", path).Then("Name a folder.")
+	}
+	return err
+}
+
+// resolved is a path without links, as far as it exists.
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+		return target
+	}
+	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
+}
+
+// holds reports whether any of the paths is dir or lies below it.
+func holds(dir string, paths ...string) bool {
+	dir = resolved(dir)
+	return slices.ContainsFunc(paths, func(path string) bool {
+		rel, err := filepath.Rel(dir, resolved(path))
+		return err == nil && filepath.IsLocal(rel)
+	})
+}
+
+// deleteFolder deletes for good. Of a link, it deletes only the link.
+func (s *Service) deleteFolder(ctx context.Context, dir string) error {
+	_, err := s.Files.Do(ctx, files.Request{Action: files.Delete, Paths: []string{dir}})
+	return err
+}
