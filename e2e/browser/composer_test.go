@@ -52,6 +52,7 @@ func TestComposerFromAFolderToTwoRuns(t *testing.T) {
 	v.Leaving(func() { v.Keys("\r") })
 	v.See("#plan", "lp_vision replaces --account=lp_shared")
 	v.See("#runs", "None yet")
+	v.See("#saved", "Saved")
 
 	// Two sends of one form are one run.
 	chromium.Eval[int](v.Tab, `(async () => {

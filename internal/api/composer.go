@@ -153,7 +153,7 @@ func (s Services) createTemplate(ctx context.Context, in *createTemplateInput) (
 	if n.From, err = in.Body.Original.parse(); err != nil {
 		return nil, err
 	}
-	if n.TemplateChange, err = in.Body.TemplateChange.parse(); err != nil {
+	if n.TemplateChange, err = in.Body.parse(); err != nil {
 		return nil, err
 	}
 	t, err := s.Composer.CreateTemplate(ctx, n)

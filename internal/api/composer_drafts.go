@@ -128,7 +128,7 @@ func (s Services) createDraft(ctx context.Context, in *createDraftInput) (_ *mad
 	if n.From, err = in.Body.Original.parse(); err != nil {
 		return nil, err
 	}
-	if n.Change, err = in.Body.DraftOptions.parse(); err != nil {
+	if n.Change, err = in.Body.parse(); err != nil {
 		return nil, err
 	}
 	d, err := s.Composer.CreateDraft(ctx, n)

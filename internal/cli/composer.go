@@ -49,7 +49,7 @@ func (c call) canAsk() bool { return !c.json && isTerminal(os.Stdin) && isTermin
 
 // askYes takes anything but yes for no.
 func askYes(format string, args ...any) bool {
-	fmt.Fprint(os.Stderr, text.Line(fmt.Sprintf(format, args...)), " [y/N] ") //nolint:errcheck // the answer is then no
+	fmt.Fprint(os.Stderr, text.Line(fmt.Sprintf(format, args...)), " [y/N] ")
 	line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 	answer := strings.ToLower(strings.TrimSpace(line))
 	return answer == "y" || answer == "yes"

@@ -89,7 +89,7 @@ func readUpTo(f *files.Service, path string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer content.File.Close()
+	defer content.Close()
 	data, err := io.ReadAll(io.LimitReader(content, limit))
 	if err != nil {
 		return nil, problem.File("read", path, err)

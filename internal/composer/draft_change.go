@@ -159,7 +159,7 @@ func (s *Service) DraftToRemove(ctx context.Context, number int) (Draft, Size, e
 	}
 	d.Runs = s.runs(ctx, d, s.survey(ctx))
 	if s.look(ctx, &d); d.Trouble != nil {
-		return d, Size{}, nil
+		return d, Size{}, nil //nolint:nilerr // a draft whose folder has gone can still be removed
 	}
 	size, err := measure(ctx, s.Files, d.Dir)
 	return d, size, err

@@ -144,7 +144,7 @@ func (s *Service) Draft(ctx context.Context, number int) (DraftDetail, error) {
 	d.Runs, d.Sources = s.runs(ctx, draft, seen), seen.sources
 	if s.look(ctx, &d.Draft); d.Trouble != nil {
 		d.Strays = s.strays(ctx, draft)
-		return d, nil
+		return d, nil //nolint:nilerr // its Trouble is a part of the description
 	}
 	d.Script, d.Scripts = s.scriptOf(ctx, draft), scriptsIn(ctx, s.Files, d.Dir)
 	d.Form, _ = readForm(s.Files, d.Dir) // submission reports it

@@ -47,10 +47,22 @@ func recode(err error, code string) *problem.Error {
 	return &p
 }
 
+// unreadable names what text that was pasted from a web page brings with it, as YAML's own words do not.
+func unreadable(err error, code string, data []byte) *problem.Error {
+	p := recode(err, code)
+	switch {
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
+		p.Next = "Remove the lines of three backticks around the YAML."
+	case bytes.Contains(data, []byte("\u00a0")):
+		p.Next += " The file also has no-break spaces, which YAML does not take for spaces: type them again."
+	}
+	return p
+}
+
 func parseManifest(path string, data []byte) (manifest, error) {
 	top, err := config.ParseYAML(path, data)
 	if err != nil {
-		return manifest{}, recode(err, "bad_manifest")
+		return manifest{}, unreadable(err, "bad_manifest", data)
 	}
 	if top.Tag == "!!null" {
 		return manifest{}, nil
@@ -122,7 +134,7 @@ func (s *Service) writeManifest(dir string, m manifest) error {
 func parseForm(path string, data []byte) (form.Form, error) {
 	var f form.Form
 	if err := config.Decode(path, data, &f); err != nil {
-		return form.Form{}, recode(err, "bad_form")
+		return form.Form{}, unreadable(err, "bad_form", data)
 	}
 	if p := problem.From(f.Check()); p != nil {
 		p.What = path + ": " + p.What

@@ -34,7 +34,7 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestRewritingAManifestKeepsTheRest(t *testing.T) {
-	m, err := parseManifest("m", []byte("# for the course\n\nname: old # shown\nicon: atom\nscirpt: x\n"))
+	m, err := parseManifest("m", []byte("# for the course\n\nname: old # shown\nicon: atom\nscrypt: x\n"))
 	must(t, err)
 	has(t, m.warnings[1], "line 5", `nearest known key is "script"`)
 	m.name = "no"
@@ -44,8 +44,10 @@ func TestRewritingAManifestKeepsTheRest(t *testing.T) {
 }
 
 func TestAFormsFaultsNameTheirLine(t *testing.T) {
-	_, err := parseForm("form.yml", []byte("fields:\n- name: A\n  defualt: 1\n"))
+	_, err := parseForm("form.yml", []byte("fields:\n- name: A\n  defaults: 1\n"))
 	has(t, refusal(t, err, "bad_form"), "form.yml, line 3", `"default"`)
+	_, err = parseForm("form.yml", []byte("fields:\n- name:\u00a0A\n  type: text\n"))
+	has(t, refusal(t, err, "bad_form"), "no-break spaces")
 	f, err := parseForm("form.yml", []byte("fields:\n- {name: V, options: [3.10, no], default: 3.10, required: yes}\n"))
 	must(t, err)
 	equal(t, "the field", f.Fields[0].Default+" "+f.Fields[0].Options[1], "3.10 no")

@@ -91,18 +91,18 @@ func draftChangeOf(values url.Values) composer.Change {
 
 // changeDraft saves the options. Submitting saves them too, so that the job is what the page shows.
 func (p *pages) changeDraft(w http.ResponseWriter, r *http.Request, number int) (err error) {
-	change := draftChangeOf(r.PostForm)
+	change, next := draftChangeOf(r.PostForm), draftURL(number)
 	if r.PostForm.Get("action") == "submit" {
 		_, err = p.Composer.Submit(r.Context(), number, composer.Submission{Change: &change, Key: formKey(r)})
-	} else {
-		err = p.Composer.ChangeDraft(r.Context(), number, change)
+	} else if err = p.Composer.ChangeDraft(r.Context(), number, change); change.Dir == nil {
+		next += "#saved"
 	}
 	if err != nil {
 		ctx, cancel := patient(r)
 		defer cancel()
 		return p.drawDraft(ctx, w, r, number, err)
 	}
-	return seeOther(w, r, draftURL(number))
+	return seeOther(w, r, next)
 }
 
 func (p *pages) stopDraft(w http.ResponseWriter, r *http.Request, number int) error {

@@ -56,7 +56,7 @@ func (p *pages) changeTemplate(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return p.drawTemplate(w, r, templateOf(r), nil, err)
 	}
-	return seeOther(w, r, templateURL(t))
+	return seeOther(w, r, templateURL(t)+"#saved")
 }
 
 func (p *pages) askRemoveTemplate(w http.ResponseWriter, r *http.Request) error {
