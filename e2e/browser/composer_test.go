@@ -92,6 +92,8 @@ func TestComposerMendsAndRemoves(t *testing.T) {
 	v.Click("#original-folder")
 	v.Fill("#field-from", "~")
 	v.See("#summary", "your whole home")
+	v.Fill("#field-from", "portico/te")
+	v.Await(`document.querySelector('#field-from-list [value="portico/templates/"]')`)
 	v.Click("#original-template")
 	v.Choose("#field-template", "builtin/cpu")
 	v.Follow("#send")

@@ -5,11 +5,13 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
 	"portico/internal/composer"
+	"portico/internal/files"
 	"portico/internal/jobs"
 	"portico/internal/problem"
 	"portico/internal/text"
@@ -109,7 +111,7 @@ func (p *pages) drawCopy(w http.ResponseWriter, r *http.Request, kind copyKind, 
 		}
 	}
 	choices, _ := p.Jobs.Choices(ctx)
-	v.clusters, v.paths = choices.Names, p.foldersLike(values.Get("from"))
+	v.clusters, v.paths = choices.Names, p.foldersLike(ctx, values.Get("from"))
 	values.Del("measured")
 	from, err := originalOf(values)
 	if err == nil {
@@ -126,10 +128,13 @@ func (p *pages) drawCopy(w http.ResponseWriter, r *http.Request, kind copyKind, 
 }
 
 // foldersLike completes a folder's path, within the site's roots.
-func (p *pages) foldersLike(typed string) (dirs []string) {
-	for _, path := range p.pathsLike(typed) {
-		if strings.HasSuffix(path, "/") && p.Files.Allowed(path) {
-			dirs = append(dirs, path)
+func (p *pages) foldersLike(ctx context.Context, typed string) (dirs []string) {
+	dir, start := filepath.Split(typed)
+	// In natural order the folders come first.
+	list, _ := p.Files.List(ctx, files.Query{Path: dir, Filter: start, Hidden: strings.HasPrefix(start, "."), Natural: true, Limit: 100})
+	for _, entry := range list.Entries {
+		if entry.Leads == files.Folder && strings.HasPrefix(entry.Name, start) && entry.Name == text.Line(entry.Name) {
+			dirs = append(dirs, dir+entry.Name+"/")
 		}
 	}
 	return dirs
