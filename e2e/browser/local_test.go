@@ -199,3 +199,20 @@ func TestMissingJobSaysWhatToDo(t *testing.T) {
 	v.See("main", "There is no job 999 on local", "Check the id")
 	v.Audit("not-found")
 }
+
+func TestEditAndRunKeepsArgumentsAndVariables(t *testing.T) {
+	v := onLocal(t)
+	v.open("/jobs/new")
+	v.Fill("#field-script", `echo "$1|$TITLE|$STEPS"`)
+	v.Fill("#field-args", `'a b'`)
+	v.Click("#more summary")
+	v.Fill("#field-variables", `STEPS=7 TITLE="it's"' $HOME'`)
+	v.Follow("#send")
+	v.See("#log-stdout pre", "a b|it's $HOME|7")
+	v.Follow("#edit")
+	v.Follow("#send")
+	if id := v.job("local"); id != "2" {
+		t.Fatalf("the second run is job %s", id)
+	}
+	v.See("#log-stdout pre", "a b|it's $HOME|7")
+}

@@ -66,6 +66,8 @@ type Submission struct {
 	Workdir string   `json:"workdir,omitempty" doc:"Percent-encoded. By default the script's folder, or else the home directory"`
 	Name    string   `json:"name,omitempty"`
 	Array   string   `json:"array,omitempty" example:"1-100%10"`
+
+	Variables map[string]string `json:"variables,omitempty" doc:"Added to the job's environment, and kept for a rerun"`
 }
 
 func decodePath(field, encoded string) (string, error) {
@@ -77,7 +79,7 @@ func decodePath(field, encoded string) (string, error) {
 }
 
 func (s Submission) parse() (sub jobs.Submission, err error) {
-	sub = jobs.Submission{Command: s.Command, Args: s.Args, Name: s.Name}
+	sub = jobs.Submission{Command: s.Command, Args: s.Args, Name: s.Name, Variables: s.Variables}
 	if s.Script != nil {
 		sub.Script = []byte(*s.Script)
 	}

@@ -65,7 +65,7 @@ func (f resourceForm) offers(name string) bool {
 }
 
 // rare are the fields that are folded away until they are used.
-var rare = []string{"nodes", "tasks", "memory_per_cpu", "disk", "qos", "constraint", "array"}
+var rare = []string{"nodes", "tasks", "memory_per_cpu", "disk", "qos", "constraint", "array", "variables"}
 
 func (f resourceForm) usesRare() bool {
 	return slices.ContainsFunc(rare, func(name string) bool { return f.values.Get(name) != "" || f.trouble != nil && f.trouble.Field == name })

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -51,14 +52,38 @@ func submissionOf(values url.Values) (sub jobs.Submission, err error) {
 	if sub.Args, err = command.Split(values.Get("args")); err != nil {
 		return sub, problem.From(err).In("args")
 	}
+	if sub.Variables, err = parseVariables(values.Get("variables")); err != nil {
+		return sub, problem.From(err).In("variables")
+	}
 	return sub, nil
+}
+
+// parseVariables reads `STEPS=100 TITLE='two words'`.
+func parseVariables(line string) (map[string]string, error) {
+	words, err := command.Split(line)
+	variables := map[string]string{}
+	for _, word := range words {
+		name, value, ok := strings.Cut(word, "=")
+		if variables[name] = value; !ok {
+			return nil, problem.New(problem.Malformed, "bad_variable", "%q sets no variable.", word).Then("Write NAME=value, with quotes around a value that has spaces.")
+		}
+	}
+	return variables, err
+}
+
+func variablesLine(variables map[string]string) string {
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		words = append(words, name+"="+shellWords([]string{variables[name]}))
+	}
+	return strings.Join(words, " ")
 }
 
 // formValues is the form that would give sub.
 func formValues(sub jobs.Submission) url.Values {
 	values := url.Values{
 		"path": {text.Line(sub.Path)}, "linked_path": {text.Encode(sub.Path)}, "script": {string(sub.Script)}, "workdir": {sub.Workdir}, "name": {sub.Name},
-		"array": {sub.Array.String()}, "args": {shellWords(sub.Args)},
+		"array": {sub.Array.String()}, "args": {shellWords(sub.Args)}, "variables": {variablesLine(sub.Variables)},
 	}
 	if sub.Path != "" {
 		values.Set("source", "path")
