@@ -18,20 +18,23 @@ var siteVariables = []string{"SLURM_CONF", "SLURM_CONF_SERVER", "MODULEPATH", "L
 
 const loginTimeout = 15 * time.Second
 
-// LoginEnv returns the environment that the user has after logging in: it runs
-// their shell's start-up files from a bare one. keep names more variables to
-// take from this process.
-func LoginEnv(ctx context.Context, a Account, keep []string) ([]string, error) {
-	seed := []string{
-		"HOME=" + a.Home, "USER=" + a.Name, "LOGNAME=" + a.Name, "SHELL=" + a.Shell,
-		"PATH=/usr/local/bin:/usr/bin:/bin", "TERM=dumb",
-	}
+// LoginSeed is the bare environment that a login shell starts from, without
+// TERM. keep names more variables to take from this process.
+func LoginSeed(a Account, keep []string) []string {
+	seed := []string{"HOME=" + a.Home, "USER=" + a.Name, "LOGNAME=" + a.Name, "SHELL=" + a.Shell, "PATH=/usr/local/bin:/usr/bin:/bin"}
 	seed = append(seed, pamEnvironment("/etc/environment")...)
 	for _, name := range slices.Concat(siteVariables, keep) {
 		if value, ok := os.LookupEnv(name); ok {
 			seed = append(seed, name+"="+value)
 		}
 	}
+	return seed
+}
+
+// LoginEnv returns the environment that the user has after logging in: it runs
+// their shell's start-up files from LoginSeed.
+func LoginEnv(ctx context.Context, a Account, keep []string) ([]string, error) {
+	seed := append([]string{"TERM=dumb"}, LoginSeed(a, keep)...)
 	dir := a.Home
 	if _, err := os.Stat(dir); err != nil {
 		dir = "/"

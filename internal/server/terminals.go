@@ -1,5 +1,12 @@
 package server
 
-import "portico/internal/terminal"
+import (
+	"os"
 
-func (a *App) openTerminals() *terminal.Service { return &terminal.Service{} }
+	"portico/internal/terminal"
+)
+
+func (a *App) openTerminals() *terminal.Service {
+	host, _ := os.Hostname()
+	return terminal.New(terminal.Options{Account: a.Account, KeepEnv: a.Settings.KeepEnv, State: a.State, Host: host})
+}
