@@ -146,6 +146,7 @@ func TestTerminalKeysClipboardLinksAndReplay(t *testing.T) {
 
 	// The question is answered once. After a reload, the next line is still empty.
 	v.Click("#screen")
+	v.chord("u") // xterm takes no inserted text until it has seen a key go up
 	v.enter(`clear; echo https://example.org/a; stty -icanon; printf '\033[6n'; head -c 6 >/dev/null; stty icanon; echo an''swered; read line; echo "[$line]"`)
 	v.shows("answered")
 	v.Go(v.URL())
