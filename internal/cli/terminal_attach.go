@@ -15,6 +15,9 @@ import (
 	"portico/internal/terminal"
 )
 
+// detachKeys leaves out those whose control characters a shell cannot do without.
+const detachKeys = `ABEFGKLNOPQRSTUVWXY\]^_`
+
 func attachCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "attach NAME", Short: "Use a terminal from here; Ctrl+] detaches and leaves it running",
@@ -23,7 +26,7 @@ func attachCommand() *cobra.Command {
 	key := cmd.Flags().String("detach-key", "]", "the `character` that detaches when typed with Ctrl")
 	return run(cmd, func(ctx context.Context, c call) error {
 		letter := strings.ToUpper(*key)
-		if len(letter) != 1 || !strings.Contains(`ABEFGKLNOPQRSTUVWXY\]^_`, letter) {
+		if len(letter) != 1 || !strings.Contains(detachKeys, letter) {
 			return wrongCall(cmd, `Ctrl+%.20s cannot be the detach key: use ], \, ^, _ or a letter other than C, D, H, I, J, M and Z.`, *key)
 		}
 		t, err := c.Terminals.Here(c.args[0])
