@@ -44,6 +44,16 @@ func TestTerminalIsALoginShellThatOutlivesTheServer(t *testing.T) {
 	until(t, func() int { return get[api.Page[api.Terminal]](t, portal, "/terminals").Total }, func(n int) bool { return n == 0 })
 }
 
+func TestFolderOpensATerminalThere(t *testing.T) {
+	p, portal := withTerminals(t)
+	dir, client := text.Encode(p.Mkdir("a+b &\xff")), portal.SignIn()
+	page := testbed.Fetch(t, client, "POST", portal.URL+"/terminals?dir="+dir, "")
+	made := get[api.Terminal](t, portal, "/terminals/shell")
+	equal(t, "dir", made.Dir, dir)
+	has(t, page.Body, `data-socket="/terminals/`+made.ID+`/socket"`)
+	has(t, testbed.Fetch(t, client, "POST", portal.URL+"/terminals?dir="+dir+"/gone", "").Body, "it does not exist")
+}
+
 func TestTerminalsAreNamedRenamedAndClosed(t *testing.T) {
 	p, portal := withTerminals(t)
 	equal(t, "first name", newTerminal(t, portal, "").Name, "shell")

@@ -164,3 +164,21 @@ func TestTerminalKeysClipboardLinksAndReplay(t *testing.T) {
 	chromium.Do(v.Tab, chromedp.EmulateViewport(600, 600))
 	v.shows("narrow")
 }
+
+func TestEditorInATerminalComesBackAfterAReload(t *testing.T) {
+	testbed.NeedPrograms(t, "vim")
+	v := signIn(t, testbed.Local(t).WithTerminals())
+	v.user.Write("notes", "first line\n")
+	v.open("/terminals")
+	v.startTerminal("#no-terminal button")
+	v.enter("echo before''-vim; vim --clean notes; cat notes")
+	v.shows("first line")
+	v.insert("Atyped")
+	v.shows("first linetyped")
+	v.Go(v.URL())
+	v.shows("first linetyped")
+	v.insert(" on")
+	v.chord("c")
+	v.enter(":wq")
+	v.shows("before-vim\nfirst linetyped on\nready$")
+}
