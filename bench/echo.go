@@ -15,8 +15,6 @@ import (
 	"portico/testbed"
 )
 
-func init() { benchmarks["echo"] = echo }
-
 // echo types at a shell's prompt, through the server's WebSocket and on a bare pty.
 func echo(r *run) {
 	const keys, limit = 3000, 5 * time.Millisecond

@@ -14,8 +14,6 @@ import (
 	"portico/testbed/chromium"
 )
 
-func init() { benchmarks["list"] = list }
-
 // list times the first page of a folder of 100,000 files, and of 1,000,000.
 func list(r *run) {
 	user := testbed.Local(r)

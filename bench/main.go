@@ -16,10 +16,13 @@ import (
 )
 
 var benchmarks = map[string]func(*run){
-	"queue": queue,
-	"pages": pages,
-	"start": start,
-	"tail":  tail,
+	"queue":    queue,
+	"pages":    pages,
+	"start":    start,
+	"tail":     tail,
+	"list":     list,
+	"transfer": transfer,
+	"echo":     echo,
 }
 
 func main() {

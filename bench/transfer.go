@@ -15,8 +15,6 @@ import (
 	"portico/testbed"
 )
 
-func init() { benchmarks["transfer"] = transfer }
-
 const transferSize = 2 << 30
 
 // transfer downloads and uploads 2 GB that are in the page cache.

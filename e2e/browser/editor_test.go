@@ -35,17 +35,10 @@ func (v visit) chord(modifier kb.Modifier, letter rune) {
 	v.Keys(string(letter), chromedp.KeyModifiers(modifier))
 }
 
-func (v visit) onDisk(name, want string) {
-	v.t.Helper()
-	if got, err := os.ReadFile(v.user.Path(name)); err != nil || string(got) != want {
-		v.t.Fatalf("%q holds %.300q, %v; want %.300q", name, got, err, want)
-	}
-}
-
 func (v visit) savedAs(name, want string) {
 	v.t.Helper()
 	v.See("#state", "Saved")
-	v.onDisk(name, want)
+	v.reads(name, want)
 }
 
 func TestEditorSavesByKeyboardAndSubmits(t *testing.T) {
@@ -71,7 +64,7 @@ func TestEditorSavesByKeyboardAndSubmits(t *testing.T) {
 	v.editFile("job.sh", "#!/bin/sh\n")
 	v.Keys(kb.ArrowDown + "true")
 	v.Follow("#submit")
-	v.onDisk("job.sh", "#!/bin/sh\ntrue")
+	v.reads("job.sh", "#!/bin/sh\ntrue")
 	v.Await(`location.pathname == "/jobs/new" && location.search.endsWith("/job.sh")`)
 
 	for _, c := range [][4]string{
@@ -118,7 +111,7 @@ func TestEditorNeverOverwritesUnasked(t *testing.T) {
 	v.Click("#save")
 	v.Click("#reload")
 	v.See(".cm-content", "two")
-	v.onDisk("f.txt", "two")
+	v.reads("f.txt", "two")
 	v.chord(kb.ModifierCtrl, 'z')
 	v.See(".cm-content", "my one")
 
@@ -128,7 +121,7 @@ func TestEditorNeverOverwritesUnasked(t *testing.T) {
 	v.user.Write("f.txt", "three")
 	v.Click("#overwrite")
 	v.See("#trouble", "has changed on disk")
-	v.onDisk("f.txt", "three")
+	v.reads("f.txt", "three")
 	v.Click("#overwrite")
 	v.savedAs("f.txt", "my one")
 }
@@ -186,7 +179,7 @@ func TestAFailedSaveSaysWhyAndKeepsTheText(t *testing.T) {
 	v.Click("#save")
 	v.See("#trouble", "You are signed out")
 	v.See(".cm-content", "my new one")
-	v.onDisk("f.txt", "my one")
+	v.reads("f.txt", "my one")
 }
 
 func TestASaveOnAFullDiskLeavesTheOldContent(t *testing.T) {
@@ -202,7 +195,7 @@ func TestASaveOnAFullDiskLeavesTheOldContent(t *testing.T) {
 	v.Click("#save")
 	v.See("#trouble", "the disk is full")
 	v.See(".cm-content", "my one")
-	v.onDisk("disk/f.txt", "one")
+	v.reads("disk/f.txt", "one")
 }
 
 func TestEditorRespectsPermissions(t *testing.T) {
@@ -239,7 +232,7 @@ func TestEditorWorksWithoutScripts(t *testing.T) {
 	v.user.Write("f.txt", "theirs")
 	v.Follow("#save")
 	v.Follow("#convert")
-	v.onDisk("f.txt", "theirs")
+	v.reads("f.txt", "theirs")
 	v.Follow("#overwrite")
 	v.savedAs("f.txt", "λ\n")
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"portico/testbed"
 	"portico/testbed/chromium"
@@ -34,13 +35,7 @@ func (v visit) enter(line string) {
 	v.t.Helper()
 	v.insert(line)
 	// With a modifier chromedp sends no character, and Ctrl+M is Enter.
-	v.chord("m")
-}
-
-// chord presses a letter with Ctrl, and with Shift if it is a capital.
-func (v visit) chord(letter string) {
-	v.t.Helper()
-	v.Keys(letter, chromedp.KeyModifiers(chromedp.ModifierCtrl))
+	v.chord(kb.ModifierCtrl, 'm')
 }
 
 func TestTopOutlivesAKilledServerOnTheLoginNode(t *testing.T) {
@@ -125,28 +120,28 @@ func TestTerminalKeysClipboardLinksAndReplay(t *testing.T) {
 
 	v.enter("yes")
 	v.shows("y\ny\ny")
-	v.chord("c")
+	v.chord(kb.ModifierCtrl, 'c')
 	v.shows("ready$")
 
 	chromium.Eval[bool](v.Tab, `navigator.clipboard.writeText("clear; echo pa''sted-é").then(() => true)`)
-	v.chord("V")
+	v.chord(kb.ModifierCtrl, 'V')
 	v.shows("pa''sted")
 	v.enter("")
 	v.shows("pasted-é")
-	v.chord("F")
+	v.chord(kb.ModifierCtrl, 'F')
 	v.Fill("#find-text", "sted-é")
 	v.See("#find-count", "1 of 1")
 	v.Click("#copy")
 	v.See("#toast", "Copied")
 	v.Click("#paste")
 	v.shows("ready$ sted-é")
-	v.chord("u")
-	v.chord("X")
+	v.chord(kb.ModifierCtrl, 'u')
+	v.chord(kb.ModifierCtrl, 'X')
 	v.Await(`document.activeElement.id == "find"`)
 
 	// The question is answered once. After a reload, the next line is still empty.
 	v.Click("#screen")
-	v.chord("u") // xterm takes no inserted text until it has seen a key go up
+	v.chord(kb.ModifierCtrl, 'u') // xterm takes no inserted text until it has seen a key go up
 	v.enter(`clear; echo https://example.org/a; stty -icanon; printf '\033[6n'; head -c 6 >/dev/null; stty icanon; echo an''swered; read line; echo "[$line]"`)
 	v.shows("answered")
 	v.Go(v.URL())
@@ -178,7 +173,7 @@ func TestEditorInATerminalComesBackAfterAReload(t *testing.T) {
 	v.Go(v.URL())
 	v.shows("first linetyped")
 	v.insert(" on")
-	v.chord("c")
+	v.chord(kb.ModifierCtrl, 'c')
 	v.enter(":wq")
 	v.shows("before-vim\nfirst linetyped on\nready$")
 }
