@@ -9,7 +9,7 @@ linters:
       excludes: [G115, G204, G301, G302, G304, G306, G702, G703]
     misspell:
       locale: UK
-      ignore-rules: [signaled, color, dialog, dialogs, license, licenses, canceled, unrecognized, authorization, unauthorized, center]
+      ignore-rules: [behavior, signaled, color, dialog, dialogs, license, licenses, canceled, unrecognized, authorization, unauthorized, center]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -19,7 +19,8 @@ export function startKeys(): void {
   let going = 0; // when "g" was pressed
   document.addEventListener("keydown", (event) => {
     const typing =
-      event.target instanceof Element && event.target.closest("input:not([type=checkbox]), textarea, select, dialog, [contenteditable]");
+      event.target instanceof Element &&
+      event.target.closest("input:not([type=checkbox]), textarea, select, dialog, [contenteditable]");
     if (typing || event.ctrlKey || event.metaKey || event.altKey || preference("keys") === "off") return;
     const link = Date.now() - going < 1500 ? all("[data-key]").find((a) => a.dataset.key === event.key) : undefined;
     going = event.key === "g" ? Date.now() : 0;
