@@ -386,3 +386,32 @@ func TestFilesWorkWithoutScripts(t *testing.T) {
 	v.Follow("[data-verb=undo]")
 	v.lists("a.txt", "b.txt")
 }
+
+func TestSelectionFollowsAFolderThatChanges(t *testing.T) {
+	v := inFolder(t, "a", "b")
+	v.Click("#choose-all")
+	v.See("#chosen-count", "2 selected")
+	testbed.Must(t, os.Remove(v.user.Path("work/a")))
+	chromium.Eval[bool](v.Tab, `document.dispatchEvent(new Event("visibilitychange"))`)
+	v.See("#chosen-count", "1 selected")
+
+	for i := range 500 {
+		testbed.Must(t, os.Link(v.user.Path("work/b"), v.user.Path(fmt.Sprint("work/f", i))))
+	}
+	v.open("/files?path=work")
+	v.user.Write("work/z", "never shown")
+	v.Click("#choose-all")
+	v.See("#toast", "The folder has changed")
+	v.See("#file-count", "502 items")
+	v.Await(`document.getElementById("chosen-count").textContent == ""`)
+}
+
+func TestALateCancelLeavesADeletionUndoable(t *testing.T) {
+	v := inFolder(t, "a")
+	v.act("delete", "a")
+	v.answer()
+	v.See("[data-verb=undo]")
+	chromium.Eval[bool](v.Tab, `fetch(document.querySelector("[data-verb=undo]").form.action.replace("undo", "cancel"), {method: "POST"}).then(r => r.ok)`)
+	v.Click("[data-verb=undo]")
+	v.lists("a")
+}

@@ -216,3 +216,35 @@ func TestEditAndRunKeepsArgumentsAndVariables(t *testing.T) {
 	}
 	v.See("#log-stdout pre", "a b|it's $HOME|7")
 }
+
+func TestCancelAllSparesWhatWasNotAskedAbout(t *testing.T) {
+	v := onLocal(t)
+	array := v.submit("local", "--array", "1-3", "--cpus", "4", "--", "sleep", "600")
+	v.submit("local", "--cpus", "4", "--", "sleep", "600")
+	v.open("/jobs?state=pending")
+	v.See(row("local", array), "1 running")
+	v.Click("#cancel-all")
+	v.See("#confirm", "Cancel 2 jobs?")
+	// This one comes while the question is open, and in a later second.
+	v.user.Exec("/bin/sleep", "1")
+	late := v.submit("local", "--cpus", "4", "--", "sleep", "600")
+	v.See(row("local", late))
+	v.Follow("#confirm-yes")
+	v.open("/jobs")
+	v.See(row("local", array), "1 running, 2 cancelled")
+	v.See(row("local", late), "Waiting")
+
+	v.Click(row("local", late) + " input")
+	v.Keys(kb.Enter)
+	v.See("#confirm", "Cancel 1 job?")
+}
+
+func TestEditAndRunKeepsBytesThatAFieldCannotHold(t *testing.T) {
+	v := onLocal(t)
+	dir := v.user.Mkdir("two\nlines \xff")
+	submit := v.user.Command(testbed.Binary(t), "submit", "--workdir", dir, "-")
+	submit.Stdin = strings.NewReader("#!/bin/sh\necho 'caf\xe9' >>ran\n")
+	v.open("/jobs/new?from=local/" + strings.TrimSpace(v.user.Finish(submit).Stdout))
+	v.Follow("#send")
+	v.reads("two\nlines \xff/ran", "caf\xe9\ncaf\xe9\n")
+}

@@ -101,7 +101,10 @@ func (s Services) longFileOperations(api huma.API) {
 		op, err := s.waitForFiles(ctx, in.ID, in.FileWait)
 		return &body[FileOperation]{op}, err
 	})
-	register(api, "DELETE /files/operations/{id}", "cancel-file-operation", "Cancel a file operation, or take one that has ended off the list", http.StatusNoContent, func(_ context.Context, in *FileOperationPath) (*struct{}, error) {
+	register(api, "POST /files/operations/{id}/cancel", "cancel-file-operation", "Stop a file operation if it still runs", http.StatusNoContent, func(_ context.Context, in *FileOperationPath) (*struct{}, error) {
+		return nil, s.Files.Cancel(in.ID)
+	})
+	register(api, "DELETE /files/operations/{id}", "dismiss-file-operation", "Stop a file operation, or take one that has ended off the list, for good", http.StatusNoContent, func(_ context.Context, in *FileOperationPath) (*struct{}, error) {
 		return nil, s.Files.Dismiss(in.ID)
 	})
 	register(api, "POST /files/operations/{id}/undo", "undo-file-operation", "Bring back what was deleted", http.StatusOK, func(_ context.Context, in *FileOperationPath) (*body[FileOperation], error) {

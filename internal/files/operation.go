@@ -254,6 +254,16 @@ func (s *Service) Wait(ctx context.Context, id string) (Operation, error) {
 	return op.snapshot(), nil
 }
 
+// Cancel stops an operation that runs. It never touches one that has ended, so
+// a late click cannot cost the chance to undo.
+func (s *Service) Cancel(id string) error {
+	op, err := s.operation(id)
+	if err == nil {
+		op.cancel()
+	}
+	return err
+}
+
 // Dismiss cancels an operation that runs. One that has ended is taken off the
 // list, and can no longer be undone.
 func (s *Service) Dismiss(id string) error {

@@ -98,18 +98,28 @@ func (s *Server) listen(ctx context.Context, address string) error {
 		return err
 	}
 	var config net.ListenConfig
+	inUse := func(address netip.AddrPort) error {
+		return problem.New(problem.Conflict, "address_in_use", "Another program listens on %s.", address).
+			Then("Choose another port, or leave --listen out. If it is your own Portico, `portico open` signs you in.")
+	}
 	first, err := config.Listen(ctx, "tcp", wanted.String())
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return problem.New(problem.Conflict, "address_in_use", "Another program listens on %s.", wanted).
-			Then("Choose another port, or leave --listen out. If it is your own Portico, `portico open` signs you in.")
+		return inUse(wanted)
 	}
 	if err != nil {
 		return problem.New(problem.Refused, "cannot_listen", "Portico cannot listen on %s.", wanted).Then("Choose a port above 1023.").Because(err)
 	}
 	s.Address, s.listeners = netip.MustParseAddrPort(first.Addr().String()), []net.Listener{first}
 	// "localhost" may mean ::1, where another user could otherwise pose as the portal.
-	if second, err := config.Listen(ctx, "tcp", netip.AddrPortFrom(netip.IPv6Loopback(), s.Address.Port()).String()); err == nil {
+	twin := netip.AddrPortFrom(netip.IPv6Loopback(), s.Address.Port())
+	switch second, err := config.Listen(ctx, "tcp", twin.String()); {
+	case err == nil:
 		s.listeners = append(s.listeners, second)
+	case errors.Is(err, syscall.EADDRINUSE) && wanted.Addr().String() == "127.0.0.1":
+		if s.closeListeners(); wanted.Port() == 0 {
+			return s.listen(ctx, address)
+		}
+		return inUse(twin)
 	}
 	return nil
 }

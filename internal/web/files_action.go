@@ -107,7 +107,9 @@ func (p *pages) drawFileForm(w http.ResponseWriter, r *http.Request, f fileForm,
 	case "delete":
 		counting, cancel := context.WithTimeout(ctx, countingTime)
 		defer cancel()
-		f.size, f.counted, _ = p.Files.Measure(counting, f.paths...)
+		var err error
+		f.size, f.counted, err = p.Files.Measure(counting, f.paths...)
+		refusal = cmp.Or(refusal, err)
 	case "copy", "move":
 		to := p.Files.Abs(f.destination())
 		f.values.Set("to", text.Line(to))
@@ -230,10 +232,15 @@ func (p *pages) fileOperations(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *pages) changeFileOperation(w http.ResponseWriter, r *http.Request) (err error) {
-	if id := r.PathValue("id"); r.PathValue("verb") == "undo" {
+	switch id := r.PathValue("id"); r.PathValue("verb") {
+	case "undo":
 		_, err = p.Files.Undo(id)
-	} else {
+	case "cancel":
+		err = p.Files.Cancel(id)
+	case "dismiss":
 		err = p.Files.Dismiss(id)
+	default:
+		return notFound(w, r)
 	}
 	switch {
 	case r.Header.Get("Portico-Fragment") == "" && err == nil:

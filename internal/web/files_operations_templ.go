@@ -281,7 +281,7 @@ func operationList(operations []files.Operation, back string) templ.Component {
 				}
 				switch {
 				case op.State == files.Running:
-					templ_7745c5c3_Err = operationButton(op, "dismiss", "Cancel", back).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = operationButton(op, "cancel", "Cancel", back).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -69,11 +69,11 @@ echo "Done. Choose 'Edit and run' to make this job your own."
 `
 
 func (p *pages) firstJob(w http.ResponseWriter, r *http.Request) error {
-	done, err := p.Jobs.Submit(r.Context(), jobs.Submission{Script: []byte(firstScript), Key: formKey(r)})
+	sub := jobs.Submission{Script: []byte(firstScript), Key: formKey(r)}
+	done, err := p.Jobs.Submit(r.Context(), sub)
 	if err != nil {
 		// The cluster may want an account or a partition, which the form can give.
-		r.PostForm.Set("script", firstScript)
-		return p.drawForm(w, r, r.PostForm, err)
+		return p.offerForm(w, r, sub, err)
 	}
 	return seeOther(w, r, jobURL(done.Ref()))
 }

@@ -82,7 +82,7 @@ func (p *pages) rerun(w http.ResponseWriter, r *http.Request) (err error) {
 	}
 	done, err := p.Jobs.Submit(r.Context(), sub)
 	if err != nil {
-		return p.drawForm(w, r, formValues(sub), err)
+		return p.offerForm(w, r, sub, err)
 	}
 	return seeOther(w, r, jobURL(done.Ref()))
 }

@@ -2,9 +2,11 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -125,18 +127,34 @@ func (p *pages) jobList(w http.ResponseWriter, r *http.Request) error {
 	v.page = max(min(v.page, (len(rows)+rowsPerPage-1)/rowsPerPage), 1)
 	first := (v.page - 1) * rowsPerPage
 	v.table = tableView{rows: rows[first:min(first+rowsPerPage, len(rows))], clusters: len(v.choices.Names) > 1, users: q.AllUsers, query: v.query}
-	for _, row := range rows {
-		if cancellable(row) {
-			if v.own++; row.Submitted.After(v.ownSince) {
-				v.ownSince = row.Submitted
-			}
+	for _, row := range p.cancellableIn(r.Context(), q, rows) {
+		if v.own++; row.Submitted.After(v.ownSince) {
+			v.ownSince = row.Submitted
 		}
+	}
+	for _, row := range rows {
 		v.table.clusters = v.table.clusters || row.Cluster != rows[0].Cluster
 	}
 	return draw(w, r, http.StatusOK, jobListPage(v))
 }
 
 func cancellable(row jobs.Row) bool { return row.Mine && row.State.Active() }
+
+// cancellableIn is what "cancel all" means for the rows that q gave. An array
+// matches a state if one member does, and its other members must be spared.
+func (p *pages) cancellableIn(ctx context.Context, q jobs.Query, rows []jobs.Row) (own []jobs.Row) {
+	if q.State != "" && q.State != jobs.Active && slices.ContainsFunc(rows, func(r jobs.Row) bool { return r.Counts != nil && cancellable(r) }) {
+		q.Expand = true
+		members, _ := p.Jobs.List(ctx, q) // the same query has just been answered
+		rows = members.Rows
+	}
+	for _, row := range rows {
+		if cancellable(row) {
+			own = append(own, row)
+		}
+	}
+	return own
+}
 
 // cancelSeveral cancels the ticked jobs, or all that match the list's filter.
 // "All" stops at the newest job that the page counted.
@@ -152,8 +170,8 @@ func (p *pages) cancelSeveral(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		for _, row := range list.Rows {
-			if cancellable(row) && row.Submitted.Unix() <= newest {
+		for _, row := range p.cancellableIn(r.Context(), q, list.Rows) {
+			if row.Submitted.Unix() <= newest {
 				refs = append(refs, row.Ref())
 			}
 		}

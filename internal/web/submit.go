@@ -30,18 +30,35 @@ type submitView struct {
 
 func (v submitView) fromFile() bool { return v.values.Get("source") == "path" }
 
+// exactFields are the fields whose bytes must survive the browser, and how each is shown.
+var exactFields = map[string]func(string) string{
+	"path": text.Line[string], "workdir": text.Line[string], "name": text.Line[string], "script": text.Block[string],
+}
+
+// setExact fills a field. A value that it cannot hold also travels encoded.
+func setExact(values url.Values, name, value string) {
+	if values.Set(name, exactFields[name](value)); values.Get(name) != value {
+		values.Set("exact_"+name, text.Encode(value))
+	}
+}
+
+// exact is what was typed, or what setExact was given if the field is unchanged.
+func exact(values url.Values, name string) string {
+	// Browsers send every line end as CRLF, whatever was typed.
+	typed := strings.ReplaceAll(values.Get(name), "\r\n", "\n")
+	if given := decoded(values.Get("exact_" + name)); typed == exactFields[name](given) {
+		return given
+	}
+	return typed
+}
+
 // submissionOf reads the form. It returns what it could read with any error.
 func submissionOf(values url.Values) (sub jobs.Submission, err error) {
-	sub = jobs.Submission{Workdir: values.Get("workdir"), Name: strings.TrimSpace(values.Get("name"))}
+	sub = jobs.Submission{Workdir: exact(values, "workdir"), Name: strings.TrimSpace(exact(values, "name"))}
 	if values.Get("source") == "path" {
-		sub.Path = values.Get("path")
-		// A field cannot hold every byte, so a path from a link also travels encoded.
-		if linked := decoded(values.Get("linked_path")); sub.Path == text.Line(linked) {
-			sub.Path = linked
-		}
+		sub.Path = exact(values, "path")
 	} else {
-		// Browsers send every line end as CRLF, whatever was typed.
-		sub.Script = []byte(strings.ReplaceAll(values.Get("script"), "\r\n", "\n"))
+		sub.Script = []byte(exact(values, "script"))
 	}
 	if sub.Resources, err = resources.Parse(values.Get); err != nil {
 		return sub, err
@@ -81,9 +98,9 @@ func variablesLine(variables map[string]string) string {
 
 // formValues is the form that would give sub.
 func formValues(sub jobs.Submission) url.Values {
-	values := url.Values{
-		"path": {text.Line(sub.Path)}, "linked_path": {text.Encode(sub.Path)}, "script": {string(sub.Script)}, "workdir": {sub.Workdir}, "name": {sub.Name},
-		"array": {sub.Array.String()}, "args": {shellWords(sub.Args)}, "variables": {variablesLine(sub.Variables)},
+	values := url.Values{"array": {sub.Array.String()}, "args": {shellWords(sub.Args)}, "variables": {variablesLine(sub.Variables)}}
+	for name, value := range map[string]string{"path": sub.Path, "script": string(sub.Script), "workdir": sub.Workdir, "name": sub.Name} {
+		setExact(values, name, value)
 	}
 	if sub.Path != "" {
 		values.Set("source", "path")
@@ -102,8 +119,8 @@ func (p *pages) newJob(w http.ResponseWriter, r *http.Request) error {
 		values.Set(field.Name, query.Get(field.Name))
 	}
 	if query.Has("path") {
-		path := query.Get("path")
-		maps.Copy(values, url.Values{"source": {"path"}, "path": {text.Line(path)}, "linked_path": {text.Encode(path)}})
+		values.Set("source", "path")
+		setExact(values, "path", query.Get("path"))
 	}
 	if cluster, id, ok := strings.Cut(query.Get("from"), "/"); ok {
 		sub, err := p.Jobs.Resubmission(r.Context(), jobs.Ref{Cluster: cluster, ID: sched.ID(id)}, jobs.Again{})
@@ -130,6 +147,15 @@ func (p *pages) submit(w http.ResponseWriter, r *http.Request) error {
 		return p.drawForm(w, r, r.PostForm, err)
 	}
 	return seeOther(w, r, jobURL(done.Ref()))
+}
+
+// offerForm shows a job that was refused in the form, where it can be mended. One
+// that may exist is not offered: the form has another key, and would send it twice.
+func (p *pages) offerForm(w http.ResponseWriter, r *http.Request, sub jobs.Submission, refusal error) error {
+	if problem.Is(refusal, sched.Uncertain) {
+		return refusal
+	}
+	return p.drawForm(w, r, formValues(sub), refusal)
 }
 
 // drawForm shows the form with what it would come to, and why it was refused if it was.

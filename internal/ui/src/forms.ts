@@ -4,17 +4,19 @@ import { byId, debounce, fields, on, onUpdate, update } from "./dom";
 let confirmed = false;
 
 function confirmFirst(form: HTMLFormElement, event: SubmitEvent): void {
-  const button = event.submitter;
+  const button = event.submitter as HTMLButtonElement | null;
   if (!button?.dataset.confirm || confirmed) return;
   event.preventDefault();
   const dialog = byId<HTMLDialogElement>("confirm");
   byId("confirm-question").textContent = button.dataset.confirm;
   byId("confirm-detail").textContent = button.dataset.detail ?? "";
   byId("confirm-yes").textContent = button.textContent;
+  const asked = button.value; // an update may change it while the question is open
   dialog.returnValue = "";
   dialog.onclose = () => {
     if (dialog.returnValue !== "yes" || !button.isConnected) return;
     confirmed = true;
+    button.value = asked;
     form.requestSubmit(button);
     confirmed = false;
   };

@@ -5,6 +5,7 @@ import { currentDir } from "./folder";
 import { nameOf, select, selection } from "./selection";
 import type { Picked } from "./upload";
 
+const ownType = "application/x-portico-files";
 let dragged: { dir: string; names: string[] } | undefined;
 
 async function upload(dir: string, picked: Picked): Promise<void> {
@@ -43,6 +44,8 @@ async function uploadDropped(dir: string, data: DataTransfer): Promise<void> {
 
 /** Returns what a drop here would go into. */
 function targetOf(event: DragEvent): HTMLElement | undefined {
+  // No dragend comes from a row that has scrolled out of the page.
+  if (!event.dataTransfer?.types.includes(ownType)) dragged = undefined;
   const folder = (event.target as Element).closest?.<HTMLElement>("[data-folder]") ?? undefined;
   if (dragged)
     return folder?.dataset.folder === dragged.dir || (folder && dragged.names.includes(nameOf(folder))) ? undefined : folder;
@@ -58,7 +61,7 @@ export function startDragging(): void {
   on("dragstart", "#rows tbody tr", (row, event) => {
     if (!selection().includes(nameOf(row))) select([nameOf(row)]);
     dragged = { dir: currentDir(), names: selection() };
-    event.dataTransfer?.setData("application/x-portico-files", "");
+    event.dataTransfer?.setData(ownType, "rows");
   });
   document.addEventListener("dragend", () => {
     dragged = undefined;

@@ -130,17 +130,22 @@ export class Rows {
     this.row(index)?.querySelector<HTMLElement>("[data-row]")?.focus({ preventScroll: true });
   }
 
-  /** Returns the encoded names of the rows from first to last. */
-  async names(first: number, last: number): Promise<string[]> {
-    const names: string[] = [];
-    for (let index = first; index <= last; index++) {
-      const name = this.row(index)?.querySelector("input")?.value;
-      if (name === undefined) {
-        const response = await fetch(`/files/names?${this.query}&offset=${first}&limit=${last - first + 1}`);
-        return response.ok ? ((await response.json()) as string[]) : [];
-      }
-      names.push(name);
-    }
-    return names;
+  /**
+   * Returns the encoded names of the rows from first to last, or nothing if the
+   * folder has changed so that they would not be the rows that the user saw.
+   */
+  async names(first: number, last: number): Promise<string[] | undefined> {
+    const shown = Array.from({ length: last - first + 1 }, (_, i) => this.row(first + i)?.querySelector("input")?.value);
+    if (shown.every((name) => name !== undefined)) return shown;
+    // At the folder's end, one name more than expected shows that it has grown.
+    const limit = shown.length + (last === this.total - 1 ? 1 : 0);
+    const response = await fetch(`/files/names?${this.query}&offset=${first}&limit=${limit}`);
+    const names = response.ok ? ((await response.json()) as string[]) : [];
+    return names.length === shown.length && shown.every((name, i) => name === undefined || name === names[i]) ? names : undefined;
+  }
+
+  /** Reports whether every row is in the page. */
+  get whole(): boolean {
+    return this.body.rows.length - 2 === this.total;
   }
 }

@@ -1,6 +1,6 @@
 // The selection is a set of names, since most rows of a long folder are not in the page.
-import { all, on } from "../dom";
-import { currentRows, onRows } from "./folder";
+import { all, on, toast } from "../dom";
+import { currentRows, onRows, refresh } from "./folder";
 import { indexOf } from "./rows";
 
 const chosen = new Set<string>();
@@ -38,8 +38,26 @@ export function select(names: string[]): void {
 
 export async function selectRange(from: number, to: number): Promise<void> {
   const rows = currentRows();
-  const names = (await rows?.names(Math.max(Math.min(from, to), 0), Math.min(Math.max(from, to), rows.total - 1))) ?? [];
-  if (rows === currentRows()) select([...chosen, ...names]);
+  const names = await rows?.names(Math.max(Math.min(from, to), 0), Math.min(Math.max(from, to), rows.total - 1));
+  if (!rows || rows !== currentRows()) return;
+  select([...chosen, ...(names ?? [])]);
+  if (!names) {
+    toast("The folder has changed meanwhile. Look at it, and select again.");
+    await refresh();
+  }
+}
+
+/** Drops the names that have gone, where the page can tell. */
+function rowsDrawn(moved: boolean): void {
+  if (moved) {
+    anchor = 0;
+    select([]);
+  } else if (chosen.size > 0 && currentRows()?.whole) {
+    const present = new Set(all("#rows tbody tr").map(nameOf));
+    select([...chosen].filter((name) => present.has(name)));
+  } else {
+    show();
+  }
 }
 
 export function selectAll(): Promise<void> {
@@ -53,7 +71,7 @@ export function toggle(row: Element): void {
 }
 
 export function startSelection(): void {
-  onRows((moved) => (moved ? select([]) : show()));
+  onRows(rowsDrawn);
   show();
   on("change", "#choose-all", (head: HTMLInputElement) => (head.checked ? void selectAll() : select([])));
   on("click", "#rows tbody tr[aria-rowindex]", (row, event) => {
