@@ -109,3 +109,20 @@ func TestADraftsLifeThroughTheAPI(t *testing.T) {
 	reader := "Bearer " + alice.Run("token", "create", "reader", "--read-only")
 	isProblem(t, testbed.Fetch(t, http.DefaultClient, "GET", portal.URL+"/api/v1/templates/"+id+"/script", "", "Authorization", reader), 403, "read_only_token")
 }
+
+func TestAReadOnlyTokenSeesNoValuesOfDraftsOrTemplates(t *testing.T) {
+	t.Parallel()
+	alice := onLaptop(t)
+	alice.Write("portico/templates/fit/run.sh", "#!/bin/bash\ntrue")
+	alice.Write("portico/templates/fit/manifest.yml", "notes: private-note")
+	alice.Write("portico/templates/fit/form.yml", "fields: [{name: WORD, default: private-default}]")
+	alice.Run("draft", "create", "--template", "fit", "--set", "WORD=private-value")
+	portal, reader := alice.Serve(), "Bearer "+alice.Run("token", "create", "reader", "--read-only")
+	for _, path := range []string{"/templates", "/templates/my/fit", "/drafts", "/drafts/1"} {
+		has(t, portal.API("GET", path, "").Body, "private-")
+		got := testbed.Fetch(t, http.DefaultClient, "GET", portal.URL+"/api/v1"+path, "", "Authorization", reader)
+		if got.Status != 200 || strings.Contains(got.Body, "private-") {
+			t.Errorf("%s gave %d: %s", path, got.Status, got.Body)
+		}
+	}
+}

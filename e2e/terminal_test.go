@@ -152,6 +152,22 @@ func TestLargePasteLosesNothingAndCtrlCPassesOneThatIsNotRead(t *testing.T) {
 	s.see("awake")
 }
 
+func TestTerminalDropsAPastePastItsLimitAndStillHearsCtrlC(t *testing.T) {
+	p, portal := withTerminals(t)
+	p.Write("proj/file", "")
+	p.Run("terminal", "new", "full", "--dir=~/proj")
+	s := watchTerminal(t, portal, "full")
+	s.press("stty -echo; echo sl''eeping in $PWD; sleep 600\r")
+	s.see("sleeping in " + p.Path("proj"))
+	for range 12 {
+		s.press(strings.Repeat("# not read\n", 90_000))
+	}
+	s.see("input was dropped")
+	s.press("\x03")
+	s.press("\recho aw''ake\r")
+	s.see("awake")
+}
+
 func TestAttachSharesATerminalAndLeavesTheScreenAsItWas(t *testing.T) {
 	p, portal := withTerminals(t)
 	p.Run("terminal", "new", "work")

@@ -117,6 +117,8 @@ func TestComposerMendsAndRemoves(t *testing.T) {
 	v.Audit("draft-remove")
 	v.Click("#delete-files")
 	v.Follow("#send")
+	v.See("#removed", "drafts/renamed", "was deleted")
+	v.Audit("draft-removed")
 	v.open("/drafts/1/remove")
 	v.Follow("#send")
 	v.See("#results", "No drafts yet")

@@ -116,13 +116,15 @@ type madeCopy[T any] struct {
 
 func (s Services) listTemplates(ctx context.Context, in *Paging) (*body[TemplateList], error) {
 	library := s.Composer.Catalogue(ctx)
-	page, err := paginate(library.Templates, *in, composer.Template.ID, TemplateOf)
+	page, err := paginate(library.Templates, *in, composer.Template.ID, func(t composer.Template) Template { return TemplateOf(t).shownTo(ctx) })
 	return &body[TemplateList]{TemplateList{page, append([]string{}, library.Warnings...)}}, err
 }
 
 func (s Services) getTemplate(ctx context.Context, in *getTemplateInput) (*body[TemplateDetail], error) {
 	detail, err := s.Composer.Template(ctx, in.id(), in.Cluster)
-	return &body[TemplateDetail]{TemplateDetailOf(detail)}, err
+	shown := TemplateDetailOf(detail)
+	shown.Template = shown.shownTo(ctx)
+	return &body[TemplateDetail]{shown}, err
 }
 
 func (s Services) templateScript(ctx context.Context, in *getTemplateInput) (*scriptOutput, error) {

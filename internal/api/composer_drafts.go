@@ -108,7 +108,7 @@ func (s Services) listDrafts(ctx context.Context, in *listDraftsInput) (_ *body[
 		}
 	}
 	list, err := s.Composer.Drafts(ctx, q)
-	page := Page[Draft]{Items: Map(list.Drafts, DraftOf), Total: list.Total}
+	page := Page[Draft]{Items: Map(list.Drafts, func(d composer.Draft) Draft { return DraftOf(d).shownTo(ctx) }), Total: list.Total}
 	if list.Next > 0 {
 		page.Next = new(strconv.Itoa(list.Next))
 	}
@@ -117,7 +117,7 @@ func (s Services) listDrafts(ctx context.Context, in *listDraftsInput) (_ *body[
 
 func (s Services) getDraft(ctx context.Context, in *DraftPath) (*body[DraftDetail], error) {
 	detail, err := s.Composer.Draft(ctx, in.Number)
-	return &body[DraftDetail]{DraftDetailOf(detail)}, err
+	return &body[DraftDetail]{DraftDetailOf(detail).shownTo(ctx)}, err
 }
 
 func (s Services) createDraft(ctx context.Context, in *createDraftInput) (_ *madeCopy[Draft], err error) {

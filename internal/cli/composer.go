@@ -37,7 +37,7 @@ func folderFlag(cmd *cobra.Command, name string) (*string, error) {
 	if *typed == "" {
 		return nil, wrongCall(cmd, "--%s is empty.", name)
 	}
-	if strings.HasPrefix(*typed, "~/") { // a shell leaves --flag=~/x as it is
+	if underHome(*typed) {
 		return typed, nil
 	}
 	path, err := filepath.Abs(*typed)
@@ -159,3 +159,14 @@ func fromDraft(more cobra.ShellCompDirective, list func(composer.DraftDetail) []
 		return words, directive | more
 	}
 }
+
+// deletion says what deleting a folder, or a link to one, comes to.
+func deletion(dir, linkTo string, size composer.Size) string {
+	if linkTo != "" {
+		return fmt.Sprintf("the link %s, and leave the files in %s", dir, linkTo)
+	}
+	return fmt.Sprintf("%s for good, with %s", dir, size)
+}
+
+// underHome reports whether a path starts at "~", which a shell leaves as it is in --flag=~/x.
+func underHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }

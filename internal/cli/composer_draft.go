@@ -248,8 +248,8 @@ func draftRemoveCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("keep-files", "delete-files")
 	return onDraft(cmd, func(ctx context.Context, c call, number int) error {
 		if !*keep && !*remove && c.canAsk() {
-			if d, size, err := c.Composer.DraftToRemove(ctx, number); err == nil && d.Trouble == nil {
-				*remove = askYes("Also delete %s for good, with %s?", d.Dir, size)
+			if d, size, err := c.Composer.DraftToRemove(ctx, number); err == nil && d.Trouble == nil && d.Undeletable == nil {
+				*remove = askYes("Also delete %s?", deletion(d.Dir, d.LinkTo, size))
 			}
 		}
 		d, err := c.Composer.RemoveDraft(ctx, number, *remove)
@@ -260,8 +260,10 @@ func draftRemoveCommand() *cobra.Command {
 			return printJSON(api.DraftOf(d))
 		case d.Missing || d.Dir == "":
 			say("Removed draft %d.", number)
+		case d.LinkTo != "":
+			say("Removed draft %d and the link %s. Its files stay in %s.", number, d.Dir, d.LinkTo)
 		case *remove:
-			say("Removed draft %d and its files.", number)
+			say("Removed draft %d, and deleted %s.", number, d.Dir)
 		default:
 			say("Removed draft %d. Its files stay in %s.", number, d.Dir)
 		}

@@ -136,8 +136,8 @@ func templateRemoveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if agreed := *yes || c.canAsk() && askYes("Delete %s for good, with %s?", t.Dir, size); !agreed {
-			return problem.New(problem.Conflict, "not_confirmed", "Nothing was deleted. %q holds %s.", t.Dir, size).Then("Add --yes to delete it.")
+		if agreed := *yes || c.canAsk() && askYes("Delete %s?", deletion(t.Dir, t.LinkTo, size)); !agreed {
+			return problem.New(problem.Conflict, "not_confirmed", "Nothing was deleted. That would delete %s.", text.Line(deletion(t.Dir, t.LinkTo, size))).Then("Add --yes to delete it.")
 		}
 		if t, err = c.Composer.RemoveTemplate(ctx, t.ID()); err != nil {
 			return err
@@ -145,7 +145,11 @@ func templateRemoveCommand() *cobra.Command {
 		if c.json {
 			return printJSON(api.TemplateOf(t))
 		}
-		say("Deleted the template %s.", t.ID())
+		if t.LinkTo != "" {
+			say("Removed the template %s and the link %s. Its files stay in %s.", t.ID(), t.Dir, t.LinkTo)
+		} else {
+			say("Removed the template %s, and deleted %s.", t.ID(), t.Dir)
+		}
 		return nil
 	})
 }

@@ -52,8 +52,10 @@ func newTerminalCommand() *cobra.Command {
 		if len(c.args) > 0 {
 			request.Name = c.args[0]
 		}
-		if request.Dir, err = filepath.Abs(request.Dir); err != nil {
-			return err
+		if !underHome(request.Dir) {
+			if request.Dir, err = filepath.Abs(request.Dir); err != nil {
+				return err
+			}
 		}
 		t, err := c.Terminals.Create(ctx, request)
 		switch {

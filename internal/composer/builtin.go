@@ -148,3 +148,7 @@ func (b builtin) script(r resources.Request) string {
 		"# The job starts in this folder. Load your modules and run your program here.",
 		b.body, ""), "\n")
 }
+
+func notTheBuiltInScript() error {
+	return problem.New(problem.Refused, "no_script", "A built-in template has one script, %s.", builtinScript).Then("Leave the script out.").In("script")
+}

@@ -10,6 +10,8 @@ package composer
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"io"
 	"path/filepath"
 	"strings"
@@ -109,20 +111,42 @@ const keyLife = time.Hour
 // once makes requests with the same key share one outcome, so that a double click makes one copy.
 type once[T any] struct{ calls sync.Map }
 
-func (o *once[T]) do(ctx context.Context, key string, work func(context.Context) (T, error)) (T, error) {
+type keyedCall[T any] struct {
+	request [sha256.Size]byte
+	outcome func() (T, error)
+}
+
+// do refuses a key that came with another request. A key is forgotten once
+// what it made has been removed, by any process.
+func (o *once[T]) do(ctx context.Context, key string, request any, removed func(T) bool, work func(context.Context) (T, error)) (none T, _ error) {
 	if key == "" {
 		return work(ctx)
 	}
-	call, _ := o.calls.LoadOrStore(key, sync.OnceValues(func() (T, error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return none, err
+	}
+	mine := &keyedCall[T]{request: sha256.Sum256(encoded)}
+	mine.outcome = sync.OnceValues(func() (T, error) {
 		// A browser drops the first request when it sends the second.
 		made, err := work(context.WithoutCancel(ctx))
 		if err != nil {
-			o.calls.Delete(key)
+			o.calls.CompareAndDelete(key, mine)
 		} else {
-			time.AfterFunc(keyLife, func() { o.calls.Delete(key) })
+			time.AfterFunc(keyLife, func() { o.calls.CompareAndDelete(key, mine) })
 		}
 		return made, err
-	}))
-	outcome, _ := call.(func() (T, error))
-	return outcome()
+	})
+	for {
+		stored, _ := o.calls.LoadOrStore(key, mine)
+		first, _ := stored.(*keyedCall[T])
+		switch made, err := first.outcome(); {
+		case first != mine && err == nil && removed(made):
+			o.calls.CompareAndDelete(key, first)
+		case first.request == mine.request:
+			return made, err
+		case err == nil:
+			return none, problem.New(problem.Refused, jobs.KeyReused, "This key was already used for a different copy.").Then("Give each new copy a new key.")
+		}
+	}
 }

@@ -57,11 +57,14 @@ type stage struct {
 	sched.Scheduler
 	machines sched.Cluster
 	queue    []sched.Job
+	down     error
 }
 
-func (*stage) Traits() sched.Traits                               { return sched.Traits{Poll: time.Minute} }
-func (s *stage) Cluster(context.Context) (sched.Cluster, error)   { return s.machines, nil }
-func (s *stage) Queue(context.Context, bool) ([]sched.Job, error) { return slices.Clone(s.queue), nil }
+func (*stage) Traits() sched.Traits                             { return sched.Traits{Poll: time.Minute} }
+func (s *stage) Cluster(context.Context) (sched.Cluster, error) { return s.machines, nil }
+func (s *stage) Queue(context.Context, bool) ([]sched.Job, error) {
+	return slices.Clone(s.queue), s.down
+}
 func (s *stage) Jobs(_ context.Context, ids []sched.ID) ([]sched.Job, error) {
 	return slices.DeleteFunc(slices.Clone(s.queue), func(j sched.Job) bool { return !slices.Contains(ids, j.ID) }), nil
 }
@@ -250,7 +253,11 @@ func TestADraftIsPointedOnlyAtAFolderOfItsOwn(t *testing.T) {
 	w := newWorld(t)
 	s := w.open()
 	first, second := w.draft(s, From{}), w.draft(s, From{})
-	for _, dir := range []string{"", "portico/drafts", ".state", second.Dir} {
+	linked := w.write(w.home+"/linked/sub/a.sh", "true")
+	own := w.write(s.TemplatesDir()+"/u/sub/a.sh", "true")
+	must(t, os.Symlink(filepath.Dir(linked), s.TemplatesDir()+"/linked"))
+	inside := []string{linked, own, w.write(second.Dir+"/sub/a", ""), w.write(w.site+"/course/a.sh", "true"), ".state/drafts"}
+	for _, dir := range append(inside, "", "portico/drafts", ".state", second.Dir) {
 		refusal(t, s.ChangeDraft(t.Context(), first.Number, Change{Dir: &dir}), "not_its_own_folder")
 	}
 }

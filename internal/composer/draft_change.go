@@ -1,6 +1,7 @@
 package composer
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"strconv"
@@ -10,7 +11,6 @@ import (
 	"portico/internal/files"
 	"portico/internal/problem"
 	"portico/internal/resources"
-	"portico/internal/text"
 )
 
 // Change is new options for a draft, as typed. Nil leaves one as it is, and "" clears it.
@@ -54,7 +54,7 @@ func (s *Service) changed(ctx context.Context, o Options, c Change, f *files.Ser
 	}
 	if c.Script != nil && *c.Script != o.Script {
 		if o.Script = *c.Script; o.Script != "" && dir == "" {
-			return o, problem.New(problem.Refused, "no_script", "A built-in template has one script, %s.", builtinScript).Then("Leave the script out.").In("script")
+			return o, notTheBuiltInScript()
 		} else if o.Script != "" {
 			if o.Script, err = checkScript(f, dir, o.Script); err != nil {
 				return o, err
@@ -74,7 +74,11 @@ func (s *Service) changed(ctx context.Context, o Options, c Change, f *files.Ser
 
 // CreateDraft copies a template, a folder or another draft to a new numbered folder.
 func (s *Service) CreateDraft(ctx context.Context, n NewDraft) (Draft, error) {
-	return s.drafted.do(ctx, n.Key, func(ctx context.Context) (Draft, error) {
+	removed := func(d Draft) bool {
+		_, err := s.load(d.Number)
+		return problem.Is(err, "no_such_draft")
+	}
+	return s.drafted.do(ctx, n.Key, n, removed, func(ctx context.Context) (Draft, error) {
 		o, err := s.origin(ctx, n.From, n.Cluster, s.DraftsDir())
 		if err != nil {
 			return Draft{}, err
@@ -94,13 +98,16 @@ func (s *Service) CreateDraft(ctx context.Context, n NewDraft) (Draft, error) {
 		for tries := 0; tries == 0 || tries < 10 && problem.Is(err, files.Exists); tries++ {
 			if d.Number, err = s.claimNumber(ctx); err == nil {
 				d.Dir = filepath.Join(s.DraftsDir(), strconv.Itoa(d.Number))
-				d.Notes, err = s.copy(ctx, o, d.Dir)
+				d.Notes, err = s.copy(ctx, o, d.Dir, d.Script)
 			}
 		}
 		if err != nil {
 			return Draft{}, err
 		}
-		if err := s.store(d); err != nil {
+		if err = s.mark(d); err == nil {
+			err = s.store(d)
+		}
+		if err != nil {
 			_ = s.deleteFolder(context.WithoutCancel(ctx), d.Dir) // it is only a copy
 			return Draft{}, err
 		}
@@ -122,7 +129,7 @@ func (s *Service) ChangeDraft(ctx context.Context, number int, c Change) (err er
 	if c.Dir != nil && s.Files.Abs(*c.Dir) != d.Dir {
 		d.Dir, d.placed = s.Files.Abs(*c.Dir), time.Now()
 		if err = checkFolder(ctx, s.Files, d.Dir); err == nil {
-			err = s.checkOwnFolder(d)
+			err = cmp.Or(s.checkHoldsNoOther(ctx, d), s.checkInsideNoOther(ctx, d))
 		}
 		if err != nil {
 			return problem.From(err).In("folder")
@@ -137,20 +144,6 @@ func (s *Service) ChangeDraft(ctx context.Context, number int, c Change) (err er
 	return s.store(d)
 }
 
-// checkOwnFolder refuses a folder whose deletion would take more than the draft.
-func (s *Service) checkOwnFolder(d Draft) error {
-	if holds(d.Dir, s.Files.Home, s.DraftsDir(), s.TemplatesDir(), string(s.State)) || holds(s.TemplatesDir(), d.Dir) {
-		return problem.New(problem.Refused, "not_its_own_folder", "%q holds more than a draft: your home, your templates, or Portico's own files.", d.Dir).
-			Then("Give the draft a folder of its own.")
-	}
-	for _, other := range s.others(d.Number) {
-		if holds(d.Dir, other.Dir) {
-			return problem.New(problem.Refused, "not_its_own_folder", "%q is or holds the folder of draft %d.", d.Dir, other.Number).Then("Give each draft a folder of its own.")
-		}
-	}
-	return nil
-}
-
 // DraftToRemove is a draft with its runs, and what deleting its files would delete.
 func (s *Service) DraftToRemove(ctx context.Context, number int) (Draft, Size, error) {
 	d, err := s.load(number)
@@ -161,12 +154,14 @@ func (s *Service) DraftToRemove(ctx context.Context, number int) (Draft, Size, e
 	if s.look(ctx, &d); d.Trouble != nil {
 		return d, Size{}, nil //nolint:nilerr // a draft whose folder has gone can still be removed
 	}
+	d.LinkTo, d.Undeletable = s.linkTo(ctx, d.Dir), problem.From(s.checkMarked(d))
 	size, err := measure(ctx, s.Files, d.Dir)
 	return d, size, err
 }
 
 // RemoveDraft forgets a draft. Its jobs go on, and its folder stays unless
-// deleteFiles is set, which is refused while a run is active.
+// deleteFiles is set, which is refused for a folder that was not made for it
+// or that a job may need.
 func (s *Service) RemoveDraft(ctx context.Context, number int, deleteFiles bool) (Draft, error) {
 	ctx = context.WithoutCancel(ctx)
 	d, err := s.load(number)
@@ -174,11 +169,8 @@ func (s *Service) RemoveDraft(ctx context.Context, number int, deleteFiles bool)
 		return d, err
 	}
 	if s.look(ctx, &d); deleteFiles && !d.Missing {
-		if d.Runs = s.runs(ctx, d, s.survey(ctx)); len(d.Active()) > 0 {
-			return d, problem.New(problem.Conflict, "draft_active", "Draft %d has %s that may still need its files.", number, text.Count(len(d.Active()), "active run")).
-				Then("Stop it first with `portico draft stop %d`, or keep the files.", number)
-		}
-		if err = s.checkOwnFolder(d); err == nil {
+		d.LinkTo = s.linkTo(ctx, d.Dir)
+		if err = s.checkDeletable(ctx, d); err == nil {
 			err = s.deleteFolder(ctx, d.Dir)
 		}
 		if err != nil {

@@ -28,6 +28,10 @@ type Draft struct {
 	Trouble *problem.Error // why it cannot be submitted
 	Runs    []jobs.Row     // the newest first
 
+	// These are set only for a removal.
+	LinkTo      string         // where Dir leads if it is a link, which alone is deleted
+	Undeletable *problem.Error // why its folder is not Portico's to delete
+
 	placed time.Time // when it got this folder
 }
 

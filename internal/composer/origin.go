@@ -51,6 +51,9 @@ func measure(ctx context.Context, f *files.Service, dir string) (Size, error) {
 	defer cancel()
 	total, complete, err := f.Measure(ctx, dir)
 	total.Items = max(total.Items-1, 0) // the folder itself
+	if marker, err := f.Stat(ctx, filepath.Join(dir, markerFile)); err == nil && total.Items > 0 {
+		total.Items, total.Bytes = total.Items-1, max(total.Bytes-marker.Size, 0)
+	}
 	return Size{total, !complete}, err
 }
 
@@ -190,8 +193,9 @@ func (o Origin) allow(large bool) error {
 		Then("Name a smaller folder, or confirm it with `--large`; in the API, with `\"large\": true`.").In("large")
 }
 
-// copy makes the new folder to, whole or not at all. Its notes name what had to be left out.
-func (s *Service) copy(ctx context.Context, o Origin, to string) (notes []string, err error) {
+// copy makes the new folder to, whole or not at all. Its notes name what had to be left out,
+// and links that lead out of it. It has no draft's marker.
+func (s *Service) copy(ctx context.Context, o Origin, to, script string) (notes []string, err error) {
 	if err := s.Files.MakeFolder(filepath.Dir(to), true); err != nil {
 		p := recode(err, "bad_data_dir")
 		return nil, p.Then("%s", strings.TrimSpace(p.Next+" The setting `data_dir` says where drafts and templates go."))
@@ -215,5 +219,12 @@ func (s *Service) copy(ctx context.Context, o Origin, to string) (notes []string
 	}
 	// A site's templates are often read-only, and a copy is there to be edited.
 	_, _ = s.Files.Do(ctx, files.Request{Action: files.Access, Paths: []string{to}, Mode: "u+w", Recursive: true})
-	return notes, nil
+	if err = s.deleteFolder(ctx, filepath.Join(to, markerFile)); err == nil || absent(err) {
+		err = s.detachScript(ctx, o, to, script)
+	}
+	if err != nil {
+		_ = s.deleteFolder(context.WithoutCancel(ctx), to) // it is only a copy
+		return nil, err
+	}
+	return append(notes, linkNotes(to)...), nil
 }

@@ -71,11 +71,13 @@ type survey struct {
 	byName   map[string]jobs.Row
 	byFolder map[string][]jobs.Row
 	sources  []jobs.Source
+	rows     []jobs.Row
+	err      error
 }
 
 func (s *Service) survey(ctx context.Context) survey {
-	list, _ := s.Jobs.List(ctx, jobs.Query{}) // without it, runs are as they were last seen
-	v := survey{map[string]jobs.Row{}, map[string][]jobs.Row{}, list.Sources}
+	list, err := s.Jobs.List(ctx, jobs.Query{}) // without it, runs are as they were last seen
+	v := survey{map[string]jobs.Row{}, map[string][]jobs.Row{}, list.Sources, list.Rows, err}
 	for _, row := range list.Rows {
 		if _, component := v.byName[runName(row)]; !component {
 			v.byName[runName(row)] = row

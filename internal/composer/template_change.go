@@ -43,6 +43,9 @@ func (s *Service) apply(ctx context.Context, c TemplateChange, m *manifest, f *f
 			return problem.New(problem.Malformed, "bad_notes", "Notes must be UTF-8 text of 16 KB at most.").Then("Put the rest in a file of the template.").In("notes")
 		}
 	}
+	if c.Script != nil && dir == "" && *c.Script != "" && *c.Script != builtinScript {
+		return notTheBuiltInScript()
+	}
 	if c.Script != nil && dir != "" {
 		if m.script = *c.Script; !utf8.ValidString(m.script) {
 			return problem.New(problem.Refused, "bad_script", "A manifest cannot hold the name %q, which is not UTF-8.", m.script).Then("Rename the script.").In("script")
@@ -64,7 +67,8 @@ func folderName(name string) string {
 // CreateTemplate makes a folder that is named after the template. What could not
 // be copied is in its Warnings.
 func (s *Service) CreateTemplate(ctx context.Context, n NewTemplate) (Template, error) {
-	return s.copied.do(ctx, n.Key, func(ctx context.Context) (Template, error) {
+	removed := func(t Template) bool { return absent(checkFolder(ctx, s.Files, t.Dir)) }
+	return s.copied.do(ctx, n.Key, n, removed, func(ctx context.Context) (Template, error) {
 		o, err := s.origin(ctx, n.From, n.Cluster, s.TemplatesDir())
 		if err != nil {
 			return Template{}, err
@@ -78,7 +82,7 @@ func (s *Service) CreateTemplate(ctx context.Context, n NewTemplate) (Template, 
 		}
 		t := Template{Source: Own, Folder: folderName(m.name)}
 		t.Dir = filepath.Join(s.TemplatesDir(), t.Folder)
-		notes, err := s.copy(ctx, o, t.Dir)
+		notes, err := s.copy(ctx, o, t.Dir, m.script)
 		if problem.Is(err, files.Exists) {
 			return Template{}, problem.New(problem.Conflict, "template_exists", "You already have a template in the folder %q.", t.Dir).Then("Choose another name.").In("name")
 		} else if err != nil {
@@ -115,9 +119,18 @@ func (s *Service) ChangeTemplate(ctx context.Context, name string, c TemplateCha
 	return s.read(ctx, t), err
 }
 
+func (s *Service) removable(ctx context.Context, name string) (Template, error) {
+	t, err := s.own(ctx, name)
+	if err != nil {
+		return t, err
+	}
+	t.LinkTo = s.linkTo(ctx, t.Dir)
+	return t, s.checkHoldsNoDraft(ctx, t)
+}
+
 // TemplateToRemove is one of the user's own templates, with what its removal would delete.
 func (s *Service) TemplateToRemove(ctx context.Context, name string) (Template, Size, error) {
-	t, err := s.own(ctx, name)
+	t, err := s.removable(ctx, name)
 	if err != nil {
 		return t, Size{}, err
 	}
@@ -127,7 +140,7 @@ func (s *Service) TemplateToRemove(ctx context.Context, name string) (Template, 
 
 // RemoveTemplate deletes one of the user's own templates, with its folder. Drafts made of it stay.
 func (s *Service) RemoveTemplate(ctx context.Context, name string) (Template, error) {
-	t, err := s.own(ctx, name)
+	t, err := s.removable(ctx, name)
 	if err != nil {
 		return t, err
 	}

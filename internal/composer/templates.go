@@ -41,6 +41,8 @@ type Template struct {
 	Default  bool           // it is used when none is named
 	Trouble  *problem.Error // why no draft can be made of it
 	Warnings []string
+
+	LinkTo string // for a removal: where Dir leads if it is a link, which alone is deleted
 }
 
 // ID names the template, as in "site/gromacs".
@@ -144,12 +146,23 @@ func (s *Service) find(ctx context.Context, name string) (Template, error) {
 	if i := slices.IndexFunc(all, func(t Template) bool { return t.ID() == name || t.Folder == name || name == "" && t.Default }); i >= 0 {
 		return s.read(ctx, all[i]), nil
 	}
-	var ids []string
+	source, _, slashed := strings.Cut(name, "/")
+	isID := slashed && slices.Contains([]Source{Own, Site, BuiltIn}, Source(source))
+	var ids, namesakes []string
+	var found Template
 	for _, t := range all {
-		if t = s.read(ctx, t); strings.EqualFold(t.Name, name) {
-			return t, nil
+		if ids = append(ids, t.ID()); isID {
+			continue
 		}
-		ids = append(ids, t.ID())
+		if t = s.read(ctx, t); strings.EqualFold(t.Name, name) {
+			found, namesakes = t, append(namesakes, t.ID())
+		}
+	}
+	if len(namesakes) == 1 {
+		return found, nil
+	} else if len(namesakes) > 1 {
+		return Template{}, problem.New(problem.Conflict, "ambiguous_template", "Several templates are named %.200q.", name).
+			Then("Give the id of one: %.400s.", text.List(namesakes, "or")).In("template")
 	}
 	return Template{}, problem.New(problem.NotFound, "no_such_template", "There is no template %.200q.", name).
 		Then("The nearest is %q; `portico template list` shows all.", text.Nearest(name, ids)).In("template")

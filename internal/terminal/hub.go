@@ -18,7 +18,8 @@ const (
 	maxFleeting  = 512 // for one viewer, and at most maxSequence bytes
 	maxViewers   = 32
 
-	gapNotice = "\r\n\x1b[2m[some output was skipped]\x1b[m\r\n"
+	gapNotice  = "\r\n\x1b[2m[some output was skipped]\x1b[m\r\n"
+	dropNotice = "\r\n\x1b[2m[input was dropped: the program has 8 MB that it has not read; Ctrl+C drops that too]\x1b[m\r\n"
 )
 
 // A device is the pty, as the hub needs it. No method waits.
@@ -111,6 +112,11 @@ func (s *seat) pass(offset uint64, sequence []byte) {
 	if len(s.fleeting) < maxFleeting && size <= maxSequence {
 		s.fleeting = append(s.fleeting, moment{offset, bytes.Clone(sequence), time.Now()})
 	}
+}
+
+// tell shows a notice to one viewer, and keeps it out of the history.
+func (h *hub) tell(s *seat, notice string) {
+	h.change(func() { s.pass(h.history.end, []byte(notice)) })
 }
 
 // pace waits while every viewer that makes progress is a window behind.

@@ -68,6 +68,23 @@ func TestQuestionsReachOnlyTheLeadingViewerAndAreNeverReplayed(t *testing.T) {
 	}
 }
 
+func TestC1ControlsCountAsTheirEscapeForms(t *testing.T) {
+	for output, want := range map[string]string{
+		"A\u009b6nB": "AB", "A\u009d11;?\u009cB": "AB", "£\u009b1m©": "£\x1b[1m©", "\xc2\x1b[6n\x9b6n": "\ufffd\x9b6n",
+	} {
+		h := newHub(&notes{}, firstSize)
+		for _, b := range []byte(output) {
+			h.publish([]byte{b})
+		}
+		if got := drain(h, h.join(View{})); got != want {
+			t.Errorf("%q is replayed as %q, want %q", output, got, want)
+		}
+	}
+	if got := string(plainText([]byte("A\u009b6nB£\n"))); got != "AB£\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestHolderSaysWhatItIsWhenNobodyWatches(t *testing.T) {
 	var device notes
 	newHub(&device, firstSize).publish([]byte("\x1b[6n\x1b[0c"))

@@ -3,11 +3,13 @@ package terminal
 import (
 	"io"
 	"sync"
+	"time"
 )
 
 const (
 	maxWaitingInput = 8 << 20
 	keyboardChunk   = 1 << 10
+	roomPatience    = 2 * time.Second
 )
 
 // A keyboard holds input until the program reads it. So a viewer that pastes
@@ -16,6 +18,7 @@ type keyboard struct {
 	mu      sync.Mutex
 	changed *sync.Cond
 	waiting []byte
+	jammed  bool // the last put found no room
 }
 
 func newKeyboard(program io.Writer) *keyboard {
@@ -43,18 +46,33 @@ func (k *keyboard) next() (chunk []byte) {
 	return chunk
 }
 
-// put waits for room.
-func (k *keyboard) put(input []byte) {
+// put waits a while for room, and reports whether it took the input. Once it
+// has waited in vain it waits no more, until there has been room again.
+func (k *keyboard) put(input []byte) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for len(k.waiting) >= maxWaitingInput {
-		k.changed.Wait()
+	if len(k.waiting) >= maxWaitingInput && !k.jammed {
+		late := false
+		timer := time.AfterFunc(roomPatience, func() {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			late = true
+			k.changed.Broadcast()
+		})
+		defer timer.Stop()
+		for len(k.waiting) >= maxWaitingInput && !late {
+			k.changed.Wait()
+		}
+	}
+	if k.jammed = len(k.waiting) >= maxWaitingInput; k.jammed {
+		return false
 	}
 	k.waiting = append(k.waiting, input...)
 	k.changed.Broadcast()
+	return true
 }
 
-// offer is put, but gives up if there is no room.
+// offer is put, but gives up at once if there is no room.
 func (k *keyboard) offer(input []byte) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -8,6 +8,9 @@ import (
 const (
 	enq, bel, can, sub, esc, del = 0x05, 0x07, 0x18, 0x1a, 0x1b, 0x7f
 
+	// In UTF-8 this byte starts U+0080 to U+00BF, of which the first 32 are the C1 controls.
+	c1Lead = 0xc2
+
 	maxSequence = 128 << 10
 )
 
@@ -27,10 +30,33 @@ const (
 type scanner struct {
 	state    scanState
 	sequence []byte
+	lead     bool // a c1Lead waits for its second byte
 }
 
-// scan calls emit with tokens that are valid during the call. BEL and ENQ count as sequences.
+// scan calls emit with tokens that are valid during the call. BEL and ENQ count as
+// sequences, and a C1 control is given in its ESC form.
 func (s *scanner) scan(output []byte, emit func(token []byte, sequence bool)) {
+	for len(output) > 0 {
+		if s.lead {
+			switch b := output[0]; {
+			case b < 0x80 || b > 0xbf: // kept, the lead could join a later byte once the stream is thinned
+				s.split([]byte("\ufffd"), emit)
+			case b < 0xa0:
+				s.split([]byte{esc, b - 0x40}, emit)
+				output = output[1:]
+			default:
+				s.split([]byte{c1Lead, b}, emit)
+				output = output[1:]
+			}
+		}
+		var before []byte
+		before, output, s.lead = bytes.Cut(output, []byte{c1Lead})
+		s.split(before, emit)
+	}
+}
+
+// split is scan for output without C1 controls.
+func (s *scanner) split(output []byte, emit func([]byte, bool)) {
 	for len(output) > 0 {
 		n := 0
 		for s.state == inText && n < len(output) && output[n] != esc && output[n] != bel && output[n] != enq {

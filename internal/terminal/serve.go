@@ -80,6 +80,7 @@ func (h *holder) view(w *wire, view View) *problem.Error {
 // hear takes what a viewer sends, up to the end of its connection.
 func (h *holder) hear(w *wire, s *seat) {
 	defer h.hub.leave(s)
+	dropping := false
 	for {
 		kind, body, err := readFrame(w.in)
 		var room Size
@@ -88,7 +89,11 @@ func (h *holder) hear(w *wire, s *seat) {
 			return
 		case kind == inputFrame:
 			h.hub.typed(s, h.console.interrupts(body))
-			h.console.keyboard.put(body)
+			taken := h.console.keyboard.put(body)
+			if !taken && !dropping {
+				h.hub.tell(s, dropNotice)
+			}
+			dropping = !taken
 		case kind == shownFrame && len(body) == offsetSize:
 			h.hub.shown(s, binary.BigEndian.Uint64(body))
 		case kind == sizeFrame && json.Unmarshal(body, &room) == nil:

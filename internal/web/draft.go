@@ -128,7 +128,11 @@ func (p *pages) drawRemoveDraft(w http.ResponseWriter, r *http.Request, number i
 }
 
 func (p *pages) removeDraft(w http.ResponseWriter, r *http.Request, number int) error {
-	_, err := p.Composer.RemoveDraft(r.Context(), number, r.PostForm.Get("files") == "delete")
+	deleteFiles := r.PostForm.Get("files") == "delete"
+	d, err := p.Composer.RemoveDraft(r.Context(), number, deleteFiles)
+	if err == nil && deleteFiles && !d.Missing {
+		return draw(w, r, http.StatusOK, removedPage("draft "+strconv.Itoa(number), d.Dir, d.LinkTo, "/drafts"))
+	}
 	if err != nil && !problem.Is(err, "no_such_draft") { // the second of two clicks finds none
 		return p.drawRemoveDraft(w, r, number, err)
 	}

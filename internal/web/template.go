@@ -68,7 +68,11 @@ func (p *pages) askRemoveTemplate(w http.ResponseWriter, r *http.Request) error 
 }
 
 func (p *pages) removeTemplate(w http.ResponseWriter, r *http.Request) error {
-	if _, err := p.Composer.RemoveTemplate(r.Context(), templateOf(r)); err != nil && !problem.Is(err, "no_such_template") {
+	t, err := p.Composer.RemoveTemplate(r.Context(), templateOf(r))
+	if err == nil && t.LinkTo != "" {
+		return draw(w, r, http.StatusOK, removedPage("the template "+t.Name, t.Dir, t.LinkTo, "/templates"))
+	}
+	if err != nil && !problem.Is(err, "no_such_template") {
 		return err
 	}
 	return seeOther(w, r, "/templates")
