@@ -5,13 +5,12 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"portico/internal/composer"
-	"portico/internal/files"
 	"portico/internal/jobs"
 	"portico/internal/problem"
 	"portico/internal/text"
@@ -128,16 +127,8 @@ func (p *pages) drawCopy(w http.ResponseWriter, r *http.Request, kind copyKind, 
 }
 
 // foldersLike completes a folder's path, within the site's roots.
-func (p *pages) foldersLike(ctx context.Context, typed string) (dirs []string) {
-	dir, start := filepath.Split(typed)
-	// In natural order the folders come first.
-	list, _ := p.Files.List(ctx, files.Query{Path: dir, Filter: start, Hidden: strings.HasPrefix(start, "."), Natural: true, Limit: 100})
-	for _, entry := range list.Entries {
-		if entry.Leads == files.Folder && strings.HasPrefix(entry.Name, start) && entry.Name == text.Line(entry.Name) {
-			dirs = append(dirs, dir+entry.Name+"/")
-		}
-	}
-	return dirs
+func (p *pages) foldersLike(ctx context.Context, typed string) []string {
+	return slices.DeleteFunc(p.pathsLike(ctx, typed), func(path string) bool { return !strings.HasSuffix(path, "/") })
 }
 
 // waiting reports whether the form should be checked again soon.

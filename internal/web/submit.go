@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"portico/internal/command"
 	"portico/internal/files"
@@ -202,7 +201,7 @@ func (p *pages) pathsLike(ctx context.Context, typed string) (paths []string) {
 		if entry.Leads == files.Folder {
 			entry.Name += "/"
 		}
-		if utf8.ValidString(entry.Name) {
+		if entry.Name == text.Line(entry.Name) { // a field could not hold it otherwise
 			paths = append(paths, dir+entry.Name)
 		}
 	}
