@@ -19,19 +19,19 @@ linters:
     depguard:
       rules:
         ground:
-          files: ["**/internal/{command,config,form,problem,resources,state,text}/*.go", "!$test"]
+          files: ["**/internal/{command,config,form,paths,problem,resources,state,text}/*.go", "!$test"]
           list-mode: lax
-          allow: [portico/internal/problem, portico/internal/resources, portico/internal/text]
+          allow: [portico/internal/paths, portico/internal/problem, portico/internal/resources, portico/internal/text]
           deny: [{ pkg: portico/, desc: the ground floor imports nothing above it }]
         schedulers:
           files: ["**/internal/sched/**", "**/internal/jobfile/*.go", "!$test"]
           list-mode: lax
-          allow: [portico/internal/command, portico/internal/jobfile, portico/internal/problem, portico/internal/resources, portico/internal/sched$, portico/internal/state, portico/internal/text]
+          allow: [portico/internal/command, portico/internal/jobfile, portico/internal/paths, portico/internal/problem, portico/internal/resources, portico/internal/sched$, portico/internal/state, portico/internal/text]
           deny: [{ pkg: portico/, desc: "a back end imports only sched, jobfile and the ground floor" }]
         services:
           files: ["**/internal/{auth,files,jobs,terminal}/*.go", "!$test"]
           list-mode: lax
-          allow: [portico/internal/command, portico/internal/jobfile, portico/internal/problem, portico/internal/resources, portico/internal/sched$, portico/internal/state, portico/internal/text]
+          allow: [portico/internal/command, portico/internal/jobfile, portico/internal/paths, portico/internal/problem, portico/internal/resources, portico/internal/sched$, portico/internal/state, portico/internal/text]
           deny: [{ pkg: portico/, desc: "a service imports no back end, no face and no other service" }]
         compound:
           files: ["**/internal/composer/*.go", "!$test"]

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -87,14 +86,4 @@ func manyFiles(r *run, dir string, count int) string {
 	}
 	syscall.Sync()
 	return dir
-}
-
-// peakMB is the most memory that a process has held.
-func peakMB(r *run, pid int) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	testbed.Must(r, err)
-	var kb float64
-	_, err = fmt.Sscan(strings.SplitAfter(string(status), "VmHWM:")[1], &kb)
-	testbed.Must(r, err)
-	return kb / 1024
 }

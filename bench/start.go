@@ -72,10 +72,15 @@ func start(r *run) {
 	r.report("Resident when idle, after 40 pages and 10 API calls", fmt.Sprintf("%.1f MB", idle), fmt.Sprintf("bare Go server %.1f MB", bareMemory), "30 MB", idle <= 30)
 }
 
-func residentMB(r *run, pid int) float64 {
+func residentMB(r *run, pid int) float64 { return statusMB(r, pid, "VmRSS:") }
+
+// peakMB is the most memory that a process has held.
+func peakMB(r *run, pid int) float64 { return statusMB(r, pid, "VmHWM:") }
+
+func statusMB(r *run, pid int, field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	testbed.Must(r, err)
-	_, rest, _ := strings.Cut(string(status), "VmRSS:")
+	_, rest, _ := strings.Cut(string(status), field)
 	var kb float64
 	_, err = fmt.Sscan(rest, &kb)
 	testbed.Must(r, err)

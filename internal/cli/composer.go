@@ -15,6 +15,7 @@ import (
 	"portico/internal/api"
 	"portico/internal/composer"
 	"portico/internal/files"
+	"portico/internal/paths"
 	"portico/internal/problem"
 	"portico/internal/server"
 	"portico/internal/text"
@@ -37,7 +38,7 @@ func folderFlag(cmd *cobra.Command, name string) (*string, error) {
 	if *typed == "" {
 		return nil, wrongCall(cmd, "--%s is empty.", name)
 	}
-	if underHome(*typed) {
+	if paths.UnderHome(*typed) {
 		return typed, nil
 	}
 	path, err := filepath.Abs(*typed)
@@ -167,6 +168,3 @@ func deletion(dir, linkTo string, size composer.Size) string {
 	}
 	return fmt.Sprintf("%s for good, with %s", dir, size)
 }
-
-// underHome reports whether a path starts at "~", which a shell leaves as it is in --flag=~/x.
-func underHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"portico/internal/api"
+	"portico/internal/paths"
 	"portico/internal/server"
 	"portico/internal/terminal"
 	"portico/internal/text"
@@ -52,7 +53,7 @@ func newTerminalCommand() *cobra.Command {
 		if len(c.args) > 0 {
 			request.Name = c.args[0]
 		}
-		if !underHome(request.Dir) {
+		if !paths.UnderHome(request.Dir) {
 			if request.Dir, err = filepath.Abs(request.Dir); err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ import (
 
 	"portico/internal/files"
 	"portico/internal/jobs"
+	"portico/internal/paths"
 	"portico/internal/problem"
 	"portico/internal/resources"
 	"portico/internal/sched"
@@ -77,7 +78,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, home: resolved(t.TempDir()), site: resolved(t.TempDir())}
+	w := &world{t: t, home: paths.Resolved(t.TempDir()), site: paths.Resolved(t.TempDir())}
 	w.add(sched.Partition{Name: "batch", Default: true}, 64*resources.GB, 0)
 	return w
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"portico/internal/files"
+	"portico/internal/paths"
 	"portico/internal/problem"
 )
 
@@ -96,19 +97,11 @@ func checkFolder(ctx context.Context, f *files.Service, path string) error {
 	return err
 }
 
-// resolved is a path without links, as far as it exists.
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-		return target
-	}
-	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
-}
-
-// holds reports whether any of the paths is dir or lies below it.
-func holds(dir string, paths ...string) bool {
-	dir = resolved(dir)
-	return slices.ContainsFunc(paths, func(path string) bool {
-		rel, err := filepath.Rel(dir, resolved(path))
+// holds reports whether any of the other paths is dir or lies below it.
+func holds(dir string, others ...string) bool {
+	dir = paths.Resolved(dir)
+	return slices.ContainsFunc(others, func(path string) bool {
+		rel, err := filepath.Rel(dir, paths.Resolved(path))
 		return err == nil && filepath.IsLocal(rel)
 	})
 }

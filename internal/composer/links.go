@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"portico/internal/files"
+	"portico/internal/paths"
 	"portico/internal/text"
 )
 
@@ -35,7 +36,7 @@ func (s *Service) detachScript(ctx context.Context, o Origin, to, script string)
 	}
 	err := s.deleteFolder(ctx, path)
 	if err == nil {
-		original := resolved(filepath.Join(o.Dir, script))
+		original := paths.Resolved(filepath.Join(o.Dir, script))
 		_, err = o.files.Do(ctx, files.Request{Action: files.Copy, Paths: []string{original}, To: filepath.Dir(path), Name: filepath.Base(path)})
 	}
 	if err == nil {

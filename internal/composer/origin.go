@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"portico/internal/files"
+	"portico/internal/paths"
 	"portico/internal/problem"
 	"portico/internal/resources"
 	"portico/internal/text"
@@ -127,7 +128,7 @@ func (s *Service) weigh(o *Origin, into string) (err error) {
 	case holds(o.Dir, into), holds(o.Dir, s.DraftsDir()), holds(o.Dir, s.TemplatesDir()):
 		return problem.New(problem.Refused, "into_itself", "%q holds your drafts or templates, so the copy could go into itself.", o.Dir).Then("Name the folder with the job's own files.")
 	}
-	o.Size, err = measure(context.Background(), o.files, resolved(o.Dir))
+	o.Size, err = measure(context.Background(), o.files, paths.Resolved(o.Dir))
 	return err
 }
 
@@ -210,7 +211,7 @@ func (s *Service) copy(ctx context.Context, o Origin, to, script string) (notes 
 		return o.Notes, err
 	}
 	// Without its links resolved, a linked folder would be copied as a link.
-	op, err := o.files.Do(ctx, files.Request{Action: files.Copy, Paths: []string{resolved(o.Dir)}, To: filepath.Dir(to), Name: filepath.Base(to)})
+	op, err := o.files.Do(ctx, files.Request{Action: files.Copy, Paths: []string{paths.Resolved(o.Dir)}, To: filepath.Dir(to), Name: filepath.Base(to)})
 	if len(op.Results) == 0 {
 		return nil, cmp.Or(err, error(problem.File("copy", o.Dir, fs.ErrNotExist)))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"portico/internal/files"
 	"portico/internal/jobs"
+	"portico/internal/paths"
 	"portico/internal/problem"
 	"portico/internal/text"
 )
@@ -125,5 +126,5 @@ func (s *Service) linkTo(ctx context.Context, dir string) string {
 	if entry, err := s.Files.Stat(ctx, dir); err != nil || entry.Target == "" {
 		return ""
 	}
-	return resolved(dir)
+	return paths.Resolved(dir)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"portico/internal/jobs"
+	"portico/internal/paths"
 	"portico/internal/sched"
 	"portico/internal/text"
 )
@@ -80,7 +81,7 @@ func TestACopyHasItsOwnScriptAndNamesItsLinks(t *testing.T) {
 		d := w.draft(w.open(), From{Dir: dir})
 		script, err := os.ReadFile(d.Dir + "/run.sh")
 		must(t, err)
-		equal(t, "the script", string(script)+" "+resolved(d.Dir+"/run.sh"), "true "+d.Dir+"/run.sh")
+		equal(t, "the script", string(script)+" "+paths.Resolved(d.Dir+"/run.sh"), "true "+d.Dir+"/run.sh")
 		equal(t, "notes", len(d.Notes), 2)
 		has(t, d.Notes[0], `nowhere in the copy: "lost".`)
 		has(t, d.Notes[1], `originals: "far".`)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"portico/internal/jobs"
+	"portico/internal/paths"
 	"portico/internal/problem"
 	"portico/internal/resources"
 	"portico/internal/sched"
@@ -104,7 +105,7 @@ func (s *Service) runs(ctx context.Context, d Draft, seen survey) (rows []jobs.R
 			rows = append(rows, row)
 		}
 	}
-	for _, row := range slices.Concat(seen.byFolder[d.Dir], seen.byFolder[resolved(d.Dir)]) {
+	for _, row := range slices.Concat(seen.byFolder[d.Dir], seen.byFolder[paths.Resolved(d.Dir)]) {
 		if !known[runName(row)] && !row.Submitted.Before(d.placed.Truncate(time.Second)) {
 			known[runName(row)], rows = true, append(rows, row)
 			_ = s.storeRun(d.Number, row) // likewise

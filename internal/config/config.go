@@ -16,6 +16,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"portico/internal/paths"
 	"portico/internal/problem"
 	"portico/internal/resources"
 	"portico/internal/text"
@@ -87,7 +88,7 @@ type Path string
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Path) UnmarshalText(raw []byte) (err error) {
 	path := string(raw)
-	if path == "~" || strings.HasPrefix(path, "~/") {
+	if paths.UnderHome(path) {
 		path = "${HOME}" + path[1:]
 	}
 	*p = Path(os.Expand(path, func(name string) string {

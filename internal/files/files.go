@@ -19,6 +19,7 @@ import (
 	"syscall"
 	"time"
 
+	"portico/internal/paths"
 	"portico/internal/problem"
 	"portico/internal/state"
 	"portico/internal/text"
@@ -57,15 +58,7 @@ func New(o Options) *Service {
 }
 
 // Abs makes a path absolute and clean. "" and "~" are the home directory.
-func (s *Service) Abs(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return filepath.Join(s.Home, path[1:])
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(s.Home, path)
-}
+func (s *Service) Abs(path string) string { return filepath.Clean(paths.FromHome(s.Home, path)) }
 
 // follow finds what path leads to, through all its links. It need not exist.
 func (s *Service) follow(path string) (node, error) {

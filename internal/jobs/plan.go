@@ -11,6 +11,7 @@ import (
 
 	"portico/internal/command"
 	"portico/internal/jobfile"
+	"portico/internal/paths"
 	"portico/internal/problem"
 	"portico/internal/resources"
 	"portico/internal/sched"
@@ -73,17 +74,6 @@ func (s *Service) Preview(ctx context.Context, sub Submission) (*Plan, error) {
 	return s.plan(ctx, sub)
 }
 
-// Abs makes a path absolute, starting from the home directory.
-func (s *Service) Abs(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return filepath.Join(s.Home, path[1:])
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(s.Home, path)
-}
-
 func (s *Service) plan(ctx context.Context, sub Submission) (*Plan, error) {
 	plan := &Plan{Notes: slices.Clone(sub.notes), path: sub.from}
 	plan.spec = sched.Spec{Args: sub.Args, Env: command.OutsideJob(sub.Env), Name: sub.Name, Array: sub.Array, Resources: sub.Resources}
@@ -125,7 +115,7 @@ func (s *Service) loadScript(sub Submission, plan *Plan) (name string, err error
 	case given != 1 || sub.Command != nil && len(sub.Command) == 0:
 		return "", problem.New(problem.Malformed, "nothing_to_run", "A job needs one thing to run.").Then("Give a script's path, a script's text, or a command.").In("path")
 	case sub.Path != "":
-		plan.path = s.Abs(sub.Path)
+		plan.path = paths.FromHome(s.Home, sub.Path)
 		plan.spec.Script, notes, err = jobfile.Load(plan.path)
 	case sub.Script != nil:
 		plan.spec.Script, notes, err = jobfile.Mend(sub.Script)
@@ -159,7 +149,7 @@ func (sub Submission) scriptField() string {
 }
 
 func (s *Service) setWorkdir(sub Submission, plan *Plan) error {
-	dir := s.Abs(sub.Workdir)
+	dir := paths.FromHome(s.Home, sub.Workdir)
 	if sub.Workdir == "" && sub.Path != "" {
 		dir = filepath.Dir(plan.path)
 	}

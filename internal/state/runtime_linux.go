@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"portico/internal/paths"
 	"portico/internal/problem"
 )
 
@@ -28,18 +29,8 @@ func (d Dir) Runtime() (Dir, error) {
 }
 
 // Key is a short name for d, and the name of its Runtime folder.
-func (d Dir) Key() string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(resolved(string(d))))) }
-
-// resolved follows the links in as much of path as exists, so that every
-// spelling of a folder gives the same answer, before and after it is made.
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolved(parent), filepath.Base(path))
-	}
-	return path
+func (d Dir) Key() string {
+	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(paths.Resolved(string(d)))))
 }
 
 // privateDir finds or makes a folder in parent that only uid can enter. Anyone

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"portico/internal/command"
+	"portico/internal/paths"
 	"portico/internal/problem"
 	"portico/internal/state"
 	"portico/internal/text"
@@ -100,7 +101,7 @@ func (s *Service) plan(ctx context.Context, r Request) (p plan, wish string, err
 
 func (s *Service) folder(asked string) (string, error) {
 	dir := cmp.Or(asked, "~")
-	if dir == "~" || strings.HasPrefix(dir, "~/") {
+	if paths.UnderHome(dir) {
 		dir = s.o.Account.Home + dir[1:]
 	}
 	if !filepath.IsAbs(dir) {

@@ -34,9 +34,12 @@ func (p *pages) fileRoutes(r routes) {
 	r.private.Handle("/files/uploads/", uploads)
 }
 
+// wantsFragment reports whether the page's script sent the request, and not a plain link or form.
+func wantsFragment(r *http.Request) bool { return r.Header.Get("Portico-Fragment") != "" }
+
 // partial draws the page without its frame if the request's script asked for that.
 func (p *pages) partial(r *http.Request) *http.Request {
-	if r.Header.Get("Portico-Fragment") == "" {
+	if !wantsFragment(r) {
 		return r
 	}
 	return r.WithContext(ui.WithViewer(r.Context(), p.viewer(true)))
@@ -54,8 +57,10 @@ func (p *pages) folderQuery(values url.Values) folderQuery {
 		Path: p.Files.Abs(values.Get("path")), Sort: values.Get("sort"), Filter: values.Get("filter"),
 		Hidden: values.Get("hidden") == "true", Natural: true, Limit: filesPerBlock,
 	}
-	if places := p.Files.AllPlaces(); values.Get("path") == "" && len(places) > 0 {
-		q.Path = string(places[0].Path) // the home may lie outside the site's roots
+	if values.Get("path") == "" {
+		if places := p.Files.AllPlaces(); len(places) > 0 {
+			q.Path = string(places[0].Path) // the home may lie outside the site's roots
+		}
 	}
 	q.Offset, _ = strconv.Atoi(values.Get("offset"))
 	q.Offset = max(q.Offset, 0)

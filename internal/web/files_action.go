@@ -11,6 +11,7 @@ import (
 
 	"portico/internal/command"
 	"portico/internal/files"
+	"portico/internal/paths"
 	"portico/internal/problem"
 	"portico/internal/text"
 	"portico/internal/ui"
@@ -73,7 +74,7 @@ func (f fileForm) destination() string {
 	switch typed := f.values.Get("to"); {
 	case typed == "" || typed == text.Line(shown):
 		return shown
-	case filepath.IsAbs(typed) || typed == "~" || strings.HasPrefix(typed, "~/"):
+	case filepath.IsAbs(typed) || paths.UnderHome(typed):
 		return typed
 	default:
 		return filepath.Join(f.dir, typed)
@@ -128,7 +129,7 @@ func (p *pages) drawFileForm(w http.ResponseWriter, r *http.Request, f fileForm,
 	if f.trouble = problem.From(refusal); refusal != nil {
 		status = f.trouble.Kind.HTTPStatus()
 	}
-	if r.Header.Get("Portico-Fragment") != "" {
+	if wantsFragment(r) {
 		return draw(w, r, status, fileQuestion(f))
 	}
 	return draw(w, r, status, fileQuestionPage(f))
@@ -150,7 +151,7 @@ func (p *pages) doToFiles(w http.ResponseWriter, r *http.Request) error {
 	switch {
 	case err != nil:
 		return p.drawFileForm(w, r, f, err)
-	case r.Header.Get("Portico-Fragment") == "":
+	case !wantsFragment(r):
 		return seeOther(w, r, cmp.Or(next, filesURL(f.dir)))
 	}
 	w.Header().Set("Portico-Next", next)
@@ -243,10 +244,10 @@ func (p *pages) changeFileOperation(w http.ResponseWriter, r *http.Request) (err
 		return notFound(w, r)
 	}
 	switch {
-	case r.Header.Get("Portico-Fragment") == "" && err == nil:
+	case !wantsFragment(r) && err == nil:
 		_, query, _ := strings.Cut(r.Form.Get("back"), "?")
 		return seeOther(w, r, "/files?"+query)
-	case r.Header.Get("Portico-Fragment") == "":
+	case !wantsFragment(r):
 		return err
 	case err != nil:
 		return p.drawFileForm(w, r, fileForm{values: r.Form}, err)
